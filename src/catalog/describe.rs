@@ -1,0 +1,42 @@
+//! A tool in words: what it is for, what it takes and what it returns.
+
+use super::Tool;
+use crate::form::{self, OutlineRow, Schema};
+use crate::styled::{Styled, Tone};
+
+impl Tool {
+    /// Its annotations and tags on one line, if it has any.
+    pub fn marks(&self) -> Option<Styled> {
+        let tone = |word| if word == "destructive" { Tone::Warning } else { Tone::Muted };
+        let tags = Some(self.tags())
+            .filter(|tags| !tags.is_empty())
+            .map(|tags| (Tone::Muted, format!("tags: {}", tags.join(", "))));
+        let marks = self.hints().words().into_iter().map(|word| (tone(word), word.to_owned())).chain(tags);
+        let spans: Vec<_> = marks.flat_map(|mark| [(Tone::Muted, " · ".into()), mark]).skip(1).collect();
+        (!spans.is_empty()).then_some(Styled { spans, ..Styled::default() })
+    }
+
+    pub fn describe(&self) -> Vec<Styled> {
+        let mut lines: Vec<_> = self.title().map(|title| Styled::new(Tone::Strong, title)).into_iter().collect();
+        lines.extend(Styled::lines(Tone::Plain, "", &self.description()));
+        lines.extend(self.marks());
+        let output = self.output_schema.as_ref().map(|schema| ("Output", Schema::of_value(schema)));
+        for (heading, schema) in [("Input", Schema::of_arguments(&self.input_schema))].into_iter().chain(output) {
+            lines.extend((!lines.is_empty()).then(Styled::default));
+            lines.push(Styled::new(Tone::Accent, heading));
+            let rows = form::outline(schema.field());
+            lines.extend(rows.is_empty().then(|| Styled::new(Tone::Muted, "no fields")));
+            lines.extend(rows.iter().flat_map(describe_row));
+        }
+        lines
+    }
+}
+
+fn describe_row(row: &OutlineRow) -> Vec<Styled> {
+    let margin = "│ ".repeat(row.depth);
+    let name = Styled::new(Tone::Key, &row.label).then(Tone::Warning, if row.required { "*" } else { "" });
+    let facts: String = row.facts.iter().map(|fact| format!(" · {fact}")).collect();
+    let heading = name.then(Tone::Keyword, format!("  {}", row.kind)).then(Tone::Plain, facts).with_margin(&margin);
+    let (margin, description) = (margin + "  ", row.description.as_deref().unwrap_or_default());
+    [heading].into_iter().chain(Styled::lines(Tone::Muted, &margin, description)).collect()
+}

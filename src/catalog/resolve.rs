@@ -1,0 +1,65 @@
+//! From a typed name, `server/name` or URN to one tool.
+
+use std::sync::Arc;
+
+use super::Tool;
+use crate::text;
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Unresolved {
+    #[error("There is no tool {wanted}{}", suggestion(.nearest))]
+    Unknown { wanted: String, nearest: Vec<String> },
+    #[error("Several servers have {wanted}. Name one of: {}", .candidates.join(", "))]
+    Ambiguous { wanted: String, candidates: Vec<String> },
+}
+
+fn suggestion(nearest: &[String]) -> String {
+    if nearest.is_empty() { ".".into() } else { format!(". Did you mean {}?", nearest.join(" or ")) }
+}
+
+/// The server and name in `server/name` or a URN.
+fn qualified(wanted: &str) -> Option<(&str, &str)> {
+    wanted.strip_prefix("tools:externalmcp:").map_or_else(|| wanted.split_once('/'), |rest| rest.split_once(':'))
+}
+
+/// The server that `wanted` may be naming, so that the others need not be started.
+pub fn named_server(wanted: &str) -> Option<&str> {
+    qualified(wanted).map(|(server, _)| server)
+}
+
+pub fn resolve<'a>(tools: &'a [Arc<Tool>], wanted: &str) -> Result<&'a Arc<Tool>, Unresolved> {
+    let parts = qualified(wanted);
+    if let Some(tool) = tools.iter().find(|tool| parts == Some((&tool.server, &tool.name))) {
+        return Ok(tool);
+    }
+    match &tools.iter().filter(|tool| tool.name == wanted).collect::<Vec<_>>()[..] {
+        [tool] => Ok(tool),
+        [] => {
+            let nearest =
+                text::nearest(parts.map_or(wanted, |(_, name)| name), tools.iter().map(|tool| tool.name.as_str()));
+            Err(Unresolved::Unknown { wanted: wanted.into(), nearest: nearest.into_iter().map(String::from).collect() })
+        }
+        several => {
+            let candidates = several.iter().map(|tool| tool.full_name()).collect();
+            Err(Unresolved::Ambiguous { wanted: wanted.into(), candidates })
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_spelling_finds_the_tool_or_says_why_not() {
+        let tools = [("a", "echo"), ("b", "echo"), ("b", "files/read")];
+        let tools = tools.map(|(server, name)| Tool::sample(server, serde_json::json!({"name": name})));
+        let find =
+            |wanted| resolve(&tools, wanted).map(|tool| tool.full_name()).unwrap_or_else(|error| error.to_string());
+        assert_eq!(find("b/echo"), "b/echo");
+        assert_eq!(find("tools:externalmcp:a:echo"), "a/echo");
+        assert_eq!(find("files/read"), "b/files/read");
+        assert_eq!(find("echo"), "Several servers have echo. Name one of: a/echo, b/echo");
+        assert_eq!(find("ecko"), "There is no tool ecko. Did you mean echo?");
+    }
+}

@@ -1,0 +1,189 @@
+//! The commands and flags.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::error::ErrorKind;
+use clap::{Args, CommandFactory, Parser, Subcommand};
+use url::Url;
+
+use crate::demo::DemoServer;
+use crate::mcp::Revision;
+
+const EXAMPLES: &str = "\
+Examples:
+  mcp-loupe --demo
+  mcp-loupe -- npx -y @modelcontextprotocol/server-everything
+  mcp-loupe http://localhost:8000/mcp
+  mcp-loupe call sum a=2 b=3 --demo
+
+Exit codes: 0 success, 1 the tool or server answered with an error,
+2 usage or invalid arguments (nothing was sent), 3 no connection or no answer";
+
+#[derive(Debug, Parser)]
+#[command(version, about, after_help = EXAMPLES, max_term_width = 110)]
+#[command(override_usage = "mcp-loupe [COMMAND] [OPTIONS] [-- SERVER_COMMAND [ARG]...]")]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    /// The same as --url
+    #[arg(value_name = "URL", value_parser = command_or_url, conflicts_with = "url")]
+    pub(super) bare_url: Option<Url>,
+    /// default, dark, light, high-contrast, or a theme file
+    #[arg(long, value_name = "NAME|FILE")]
+    pub theme: Option<String>,
+    /// Leave the mouse to the terminal
+    #[arg(long)]
+    pub no_mouse: bool,
+    /// Show credentials on the terminal instead of masking them
+    #[arg(long, global = true)]
+    pub reveal: bool,
+    #[command(flatten)]
+    pub(super) servers: ServerFlags,
+    #[arg(skip)]
+    pub(super) server_command: Option<Vec<String>>,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Servers")]
+pub(super) struct ServerFlags {
+    /// A Streamable HTTP server
+    #[arg(long, global = true, value_parser = http_url)]
+    pub url: Option<Url>,
+    /// A header for the HTTP server
+    #[arg(short = 'H', long = "header", global = true, value_name = "NAME: VALUE")]
+    pub headers: Vec<String>,
+    /// An environment variable for the command after --
+    #[arg(short, long, global = true, value_name = "KEY=VALUE")]
+    pub env: Vec<String>,
+    /// The folder in which to run the command after --
+    #[arg(long, global = true, value_name = "DIR")]
+    pub cwd: Option<PathBuf>,
+    /// What to call the server given by --url or after --
+    #[arg(long, global = true)]
+    pub name: Option<String>,
+    /// The built-in demo servers
+    #[arg(long, global = true)]
+    pub demo: bool,
+    /// Only this server; repeatable
+    #[arg(short, long = "server", global = true, value_name = "NAME")]
+    pub selected: Vec<String>,
+    /// Speak this revision instead of detecting it, such as 2025-11-25 or 2026-07-28
+    #[arg(long, global = true, value_name = "REVISION")]
+    pub protocol: Option<Revision>,
+    /// How long a call may go without an answer or progress [default: 60]
+    #[arg(long, global = true, value_name = "SECONDS", value_parser = seconds)]
+    pub timeout: Option<Duration>,
+    /// How long each step of connecting and listing may take [default: 120]
+    #[arg(long, global = true, value_name = "SECONDS", value_parser = seconds)]
+    pub connect_timeout: Option<Duration>,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    #[command(flatten)]
+    Headless(Headless),
+    /// Run one of the demo servers on stdio
+    #[command(hide = true)]
+    DemoServer {
+        #[arg(value_name = "helpdesk|lab")]
+        which: DemoServer,
+        /// Speak only the revisions with initialize
+        #[arg(long)]
+        legacy: bool,
+    },
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Headless {
+    /// List or search tools
+    Tools(ToolsArgs),
+    /// Show a tool's description and schemas
+    Describe(DescribeArgs),
+    /// Call a tool
+    Call(CallArgs),
+}
+
+#[derive(Debug, Args)]
+pub struct ToolsArgs {
+    /// Matched fuzzily against names, and by words against titles, descriptions and tags
+    pub query: Vec<String>,
+    /// Only tools with this tag; with several, any of them
+    #[arg(long = "tag", value_name = "TAG")]
+    pub tags: Vec<String>,
+    /// Print an array of tool objects, each with server, urn and tags
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Debug, Args)]
+pub struct DescribeArgs {
+    /// A name, server/name or a URN
+    pub tool: String,
+    /// Print the tool object instead
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Debug, Args)]
+pub struct CallArgs {
+    /// A name, server/name or a URN
+    pub tool: String,
+    /// A field and its text, such as rows[0].qty=40; the schema decides the type
+    #[arg(value_name = "PATH=TEXT")]
+    pub pairs: Vec<String>,
+    /// The arguments as JSON, or a base for the pairs; @FILE reads a file and - reads stdin
+    #[arg(long, value_name = "JSON|@FILE|-")]
+    pub args: Option<String>,
+    /// Print the JSON-RPC request and send no call
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Send arguments that the schema refuses
+    #[arg(long)]
+    pub force: bool,
+    /// Print the result as received
+    #[arg(long)]
+    pub json: bool,
+    /// Save the exchange as JSON Lines, credentials masked
+    #[arg(long, value_name = "FILE")]
+    pub wire: Option<PathBuf>,
+}
+
+impl Cli {
+    /// Parses the process's arguments, or exits with help or a usage error.
+    pub fn from_process() -> Cli {
+        // Split by hand, because clap cannot share a trailing list between a command and its subcommands.
+        let mut ours: Vec<OsString> = std::env::args_os().collect();
+        let theirs = ours.iter().position(|word| word == "--").map(|at| ours.split_off(at));
+        let text = |word: OsString| {
+            word.into_string().unwrap_or_else(|word| {
+                Cli::command().error(ErrorKind::InvalidUtf8, format!("{word:?} is not UTF-8")).exit()
+            })
+        };
+        Cli {
+            server_command: theirs.map(|words| words.into_iter().skip(1).map(text).collect()),
+            ..Cli::parse_from(ours)
+        }
+    }
+}
+
+fn http_url(text: &str) -> Result<Url, String> {
+    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.ok_or_else(|| "expected an address such as http://localhost:8000/mcp".into())
+}
+
+fn command_or_url(text: &str) -> Result<Url, String> {
+    http_url(text).map_err(|_| {
+        let cli = Cli::command();
+        match crate::text::nearest(text, cli.get_subcommands().map(clap::Command::get_name)).first() {
+            Some(meant) => format!("did you mean the command {meant}?"),
+            None => format!("it is no command and no http(s) URL; to start a server, write: mcp-loupe -- {text}"),
+        }
+    })
+}
+
+fn seconds(text: &str) -> Result<Duration, String> {
+    let seconds = text.parse().ok().filter(|seconds| (0.001..=1e7).contains(seconds));
+    seconds.map(Duration::from_secs_f64).ok_or_else(|| "expected seconds, from 0.001 to 10000000".into())
+}

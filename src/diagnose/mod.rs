@@ -1,0 +1,37 @@
+//! From evidence to what happened, why, and what to try.
+
+mod failure;
+mod problems;
+
+pub use failure::{Failure, RpcError};
+pub use problems::{Problem, Problems};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Severity {
+    Error,
+    Warning,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Diagnosis {
+    pub what: String,
+    pub why: String,
+    pub fix: String,
+    /// The server's own words: a stderr tail, an HTTP body, an error object.
+    pub evidence: String,
+}
+
+impl Diagnosis {
+    pub fn new(what: impl Into<String>, why: impl Into<String>, fix: impl Into<String>) -> Diagnosis {
+        Diagnosis { what: what.into(), why: why.into(), fix: fix.into(), evidence: String::new() }
+    }
+
+    pub fn with_evidence(self, evidence: impl Into<String>) -> Diagnosis {
+        Diagnosis { evidence: evidence.into(), ..self }
+    }
+
+    /// The labelled parts that follow `what`, without the empty ones.
+    pub fn explanation(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        [("Why", self.why.as_str()), ("Try", self.fix.as_str())].into_iter().filter(|(_, text)| !text.is_empty())
+    }
+}

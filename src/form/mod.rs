@@ -1,0 +1,161 @@
+//! From a schema to fields, and from typed text to JSON. There is no terminal code here.
+//!
+//! A [`Schema`] gives [`Field`]s on demand. A [`Draft`] holds what was typed and knows no schema. Reading one by
+//! the other gives JSON text and [`Issue`]s, or the [`Row`]s to show.
+
+mod draft;
+mod emit;
+mod field;
+mod outline;
+mod path;
+mod read;
+mod rows;
+mod shape;
+mod union;
+mod validate;
+
+use std::sync::{Arc, OnceLock};
+
+use serde_json::Value;
+
+pub use draft::{Draft, Entry};
+pub use emit::{credentials, json_of};
+pub use field::{Choice, Field, Kind};
+pub use outline::{OutlineRow, outline};
+pub use path::{Path, Step, split_pair};
+pub use rows::{Control, Role, Row, rows};
+pub use union::choose_branch;
+
+use crate::diagnose::Severity;
+use crate::monitor::Monitor;
+use validate::Checker;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Issue {
+    pub path: Path,
+    pub severity: Severity,
+    pub message: String,
+}
+
+impl Issue {
+    const MISSING: &str = "is required";
+
+    fn error(path: Path, message: impl Into<String>) -> Issue {
+        Issue { path, severity: Severity::Error, message: message.into() }
+    }
+
+    fn warning(path: Path, message: impl Into<String>) -> Issue {
+        Issue { severity: Severity::Warning, ..Issue::error(path, message) }
+    }
+
+    pub fn is_error(&self) -> bool {
+        self.severity == Severity::Error
+    }
+
+    /// Whether it only says that the user has not got to the field yet.
+    pub fn is_missing(&self) -> bool {
+        self.message == Issue::MISSING
+    }
+}
+
+impl std::fmt::Display for Issue {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let subject = if self.path.is_root() { "the arguments".into() } else { self.path.to_string() };
+        write!(out, "{subject}: {}", self.message)
+    }
+}
+
+/// JSON that has passed the form, or that the user chose to send anyway.
+#[derive(Clone, Debug)]
+pub struct Arguments {
+    json: String,
+    credentials: Vec<(String, String)>,
+}
+
+impl Arguments {
+    /// The JSON text. Getting it makes its credentials known, so that they are masked wherever it ends up.
+    pub fn disclose(&self, monitor: &Monitor) -> &str {
+        if !self.credentials.is_empty() {
+            monitor.learn_secrets(|secrets| self.credentials.iter().for_each(|(name, value)| secrets.add(name, value)));
+        }
+        &self.json
+    }
+}
+
+/// What a draft comes to.
+#[derive(Clone, Debug)]
+pub struct Reading {
+    /// Always valid JSON: text that its field cannot read is in it as a string.
+    pub json: String,
+    pub issues: Vec<Issue>,
+    field: Arc<Field>,
+}
+
+impl Reading {
+    pub fn errors(&self) -> impl Iterator<Item = &Issue> {
+        self.issues.iter().filter(|issue| issue.is_error())
+    }
+
+    /// `None` if there are errors.
+    pub fn arguments(&self) -> Option<Arguments> {
+        self.errors().next().is_none().then(|| self.arguments_anyway())
+    }
+
+    pub fn arguments_anyway(&self) -> Arguments {
+        Arguments { json: self.json.clone(), credentials: credentials(&self.field, &self.json) }
+    }
+}
+
+pub struct Schema {
+    /// `Null` if it could not be read.
+    source: Arc<Value>,
+    field: Arc<Field>,
+    checker: OnceLock<Checker>,
+}
+
+impl Schema {
+    /// The schema of a value of any type, such as a tool's output.
+    pub fn of_value(json: &[u8]) -> Schema {
+        let parsed = serde_json::from_str::<Value>(&String::from_utf8_lossy(json));
+        let problem = match &parsed {
+            Ok(Value::Object(_) | Value::Bool(_)) => None,
+            Err(error) if !json.is_empty() => Some(format!("the schema cannot be read ({error})")),
+            _ => Some("the schema is missing or not an object".to_owned()),
+        };
+        let source = Arc::new(parsed.ok().filter(|_| problem.is_none()).unwrap_or_default());
+        let field = problem.map_or_else(|| shape::root(&source), Field::fallback);
+        Schema { source, field: Arc::new(field), checker: OnceLock::new() }
+    }
+
+    /// The schema of arguments, which are an object whatever it says.
+    pub fn of_arguments(json: &[u8]) -> Schema {
+        let mut schema = Schema::of_value(json);
+        match &schema.field.kind {
+            Kind::Object(_) | Kind::Union(_) => {}
+            Kind::Any if schema.field.fallback.is_some() => {}
+            Kind::Any => schema.field = Arc::new(Field::of(Kind::Object(field::Object::free_form()))),
+            _ => schema.field = Arc::new(Field::fallback("the schema does not describe an object".into())),
+        }
+        schema
+    }
+
+    pub fn field(&self) -> &Arc<Field> {
+        &self.field
+    }
+
+    fn checker(&self) -> &Checker {
+        self.checker.get_or_init(|| Checker::new(&self.source))
+    }
+
+    /// The parts of the schema that are invalid and so go unchecked.
+    pub fn flaws(&self) -> &[String] {
+        &self.checker().flaws
+    }
+
+    pub fn read(&self, draft: &Draft) -> Reading {
+        let (json, mut issues) = emit::arguments(&self.field, draft);
+        let found = self.checker().check(&json, &issues);
+        issues.extend(found);
+        Reading { json, issues, field: self.field.clone() }
+    }
+}

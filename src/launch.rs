@@ -1,0 +1,41 @@
+//! Choosing what this process is: the TUI, a headless command or a demo server.
+
+use std::process::ExitCode;
+
+use crate::cli::{self, Cli, Command, Fault};
+use crate::demo;
+use crate::transport::process;
+
+pub fn run() -> ExitCode {
+    launch(Cli::from_process()).unwrap_or_else(|fault| cli::report(&fault))
+}
+
+fn launch(mut cli: Cli) -> Result<ExitCode, Fault> {
+    let plain = |error: std::io::Error| Fault::usage(error.to_string(), "");
+    let headless = match cli.command.take() {
+        Some(Command::DemoServer { which, legacy }) => {
+            return demo::serve(which, legacy).map(|()| ExitCode::SUCCESS).map_err(plain);
+        }
+        Some(Command::Headless(command)) => Some(command),
+        None => None,
+    };
+    let specs = cli.specs()?;
+    end_servers_on_panic();
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build().map_err(plain)?;
+    let outcome = match headless {
+        Some(command) => Ok(runtime.block_on(cli::run(command, specs, cli.reveal))),
+        None => Ok(ExitCode::SUCCESS),
+    };
+    // A name lookup that hangs must not hold up the exit.
+    runtime.shutdown_background();
+    outcome
+}
+
+fn end_servers_on_panic() {
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        report(panic);
+        process::kill_all();
+        std::process::exit(101);
+    }));
+}

@@ -1,0 +1,27 @@
+//! Every stated limit, in one place. `docs/limits.md` describes what happens past each.
+
+use std::time::Duration;
+
+pub const MESSAGE_BYTES: usize = 256 << 20;
+/// Levels of JSON that a tree, a schema or arguments may have.
+pub const NESTING: usize = 120;
+pub const PAGES: usize = 10_000;
+pub const INPUT_ROUNDS: usize = 10;
+pub const REDIRECTS: usize = 5;
+/// The highest list position that a `PATH=TEXT` pair may name.
+pub const PATH_INDEX: usize = 10_000;
+
+/// Kept of each sort, so that a flood of notifications or junk cannot push the requests out.
+pub const WIRE_EXCHANGES: usize = 5_000;
+pub const WIRE_BYTES: usize = 320 << 20;
+pub const FRAMES_PER_EXCHANGE: usize = 1_000;
+pub const LOG_LINES: usize = 10_000;
+pub const LOG_LINE_BYTES: usize = 8 << 10;
+pub const PROBLEMS: usize = 500;
+
+pub const CALL_TIMEOUT: Duration = Duration::from_secs(60);
+/// Progress restarts a call's timeout, up to this many timeouts in all.
+pub const CALL_TIMEOUTS_WITH_PROGRESS: u32 = 10;
+/// Generous, because `npx` and `uvx` download the server on first use.
+pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(120);
+pub const PROBE_TIMEOUT: Duration = Duration::from_secs(5);

@@ -1,0 +1,144 @@
+//! Finding out which era a server speaks, and opening the conversation in it.
+
+use bytes::Bytes;
+
+use super::peer::{CAPABILITIES, IDENTITY, Peer, Request};
+use super::{META, Revision, Settings};
+use crate::diagnose::{Diagnosis, Failure, RpcError};
+use crate::json::{Index, Json, ObjectWriter};
+use crate::{limits, text};
+
+/// What a server says about itself. It is for display; nothing is decided by the name.
+#[derive(Clone, Debug)]
+pub struct ServerInfo {
+    pub revision: Revision,
+    pub name: Option<String>,
+    pub version: Option<String>,
+    pub instructions: Option<String>,
+    /// The whole result of `initialize` or `server/discover`.
+    pub raw: Bytes,
+    pub capabilities: Option<Bytes>,
+    pub declares_tools: bool,
+    pub announces_tool_changes: bool,
+}
+
+impl ServerInfo {
+    fn read(revision: Revision, result: Json) -> ServerInfo {
+        let identity = result.get("serverInfo").or_else(|| result.get("_meta")?.get(&format!("{META}serverInfo")));
+        let identity = |key| identity?.text_of(key).map(String::from);
+        let capabilities = result.present("capabilities");
+        let tools = capabilities.and_then(|capabilities| capabilities.present("tools"));
+        ServerInfo {
+            revision,
+            name: identity("title").or_else(|| identity("name")),
+            version: identity("version"),
+            instructions: result.text_of("instructions").map(String::from),
+            raw: result.shared(),
+            capabilities: capabilities.map(Json::shared),
+            declares_tools: tools.is_some(),
+            announces_tool_changes: tools.and_then(|tools| tools.get("listChanged")?.boolean()) == Some(true),
+        }
+    }
+}
+
+pub enum Opening {
+    Open(ServerInfo),
+    /// Some older servers exit on any request before `initialize`; a fresh process needs no probe.
+    DiedOfProbe,
+}
+
+pub async fn open(peer: &Peer, settings: &Settings) -> Result<Opening, Failure> {
+    match settings.protocol {
+        Some(revision) if revision.is_modern() => discover(peer, settings, true).await.map(Opening::Open),
+        Some(revision) => initialize(peer, revision, settings).await.map(Opening::Open),
+        None => detect(peer, settings).await,
+    }
+}
+
+async fn detect(peer: &Peer, settings: &Settings) -> Result<Opening, Failure> {
+    // An HTTP server that is slow to answer is no likelier to be old.
+    let refusal = match discover(peer, settings, peer.transport.http().is_some()).await {
+        Ok(info) => return Ok(Opening::Open(info)),
+        Err(failure) => failure,
+    };
+    match &refusal {
+        Failure::Exited { .. } => return Ok(Opening::DiedOfProbe),
+        Failure::Http { status: 401 | 403, .. } | Failure::Redirected { .. } => return Err(refusal),
+        Failure::Network { refused: true, .. } | Failure::Disconnected => return Err(refusal),
+        Failure::TimedOut { .. } if peer.transport.http().is_some() => return Err(refusal),
+        _ => {}
+    }
+    let offered = supported_versions(&refusal);
+    let shared = Revision::ALL.into_iter().find(|known| !known.is_modern() && offered.contains(&known.to_string()));
+    if shared.is_none() && !offered.is_empty() {
+        return Err(no_shared_revision(&offered.join(", ")));
+    }
+    peer.reporter.remark(&format!("server/discover: {}; trying initialize", refusal.summary()));
+    match initialize(peer, shared.unwrap_or(Revision::NEWEST_LEGACY), settings).await {
+        Ok(info) => Ok(Opening::Open(info)),
+        // A slow starter may have taken the probe after we gave up on it, and is modern after all.
+        Err(failure @ Failure::Rpc(_)) if matches!(refusal, Failure::TimedOut { .. }) => {
+            discover(peer, settings, false).await.map(Opening::Open).map_err(|_| failure)
+        }
+        Err(Failure::Exited { .. }) => Ok(Opening::DiedOfProbe),
+        Err(_) if matches!(refusal.rpc_code(), Some(RpcError::HEADER_MISMATCH | RpcError::MISSING_CAPABILITY)) => {
+            Err(refusal)
+        }
+        Err(failure) => Err(failure),
+    }
+}
+
+async fn discover(peer: &Peer, settings: &Settings, patient: bool) -> Result<ServerInfo, Failure> {
+    let timeout = if patient { settings.connect_timeout } else { limits::PROBE_TIMEOUT.min(settings.connect_timeout) };
+    let ask =
+        || peer.request(Request::new(Revision::MODERN, "server/discover", ObjectWriter::default(), Some(timeout)));
+    let answer = match ask().await {
+        Err(failure) if supported_versions(&failure).contains(&Revision::MODERN.to_string()) => ask().await?,
+        outcome => outcome?,
+    };
+    let mut versions = answer.result().get("supportedVersions").into_iter().flat_map(Json::items);
+    if versions.any(|version| version.text().as_deref() == Some(Revision::MODERN.as_str())) {
+        return Ok(ServerInfo::read(Revision::MODERN, answer.result()));
+    }
+    let what = format!("The server does not offer revision {}", Revision::MODERN);
+    let diagnosis = Diagnosis::new(what, "It is not among its supportedVersions.", "Leave out --protocol.");
+    Err(Failure::protocol(diagnosis.with_evidence(text::excerpt_bytes(answer.result().raw(), 500))))
+}
+
+pub async fn initialize(peer: &Peer, offer: Revision, settings: &Settings) -> Result<ServerInfo, Failure> {
+    peer.transport.http().inspect(|http| http.forget_session());
+    let params = ObjectWriter::default()
+        .text("protocolVersion", offer.as_str())
+        .raw("capabilities", CAPABILITIES)
+        .raw("clientInfo", IDENTITY);
+    let answer = peer.request(Request::new(offer, "initialize", params, Some(settings.connect_timeout))).await?;
+    let named = answer.result().text_of("protocolVersion").unwrap_or("none".into());
+    let revision = named.parse().ok().filter(|revision: &Revision| !revision.is_modern());
+    let revision = revision.ok_or_else(|| no_shared_revision(&text::excerpt(&named, 100)))?;
+    if settings.protocol.is_some_and(|pinned| pinned != revision) {
+        let what = format!("The server chose revision {revision}, not {offer}");
+        peer.reporter.warn(Diagnosis::new(what, "A server may answer initialize with another revision.", ""));
+    }
+    peer.transport.http().inspect(|http| http.set_version(revision.as_str()));
+    if let Err(failure) = peer.notify("notifications/initialized", None).await {
+        let diagnosis = failure.diagnosis();
+        peer.reporter
+            .warn(Diagnosis { what: format!("notifications/initialized failed: {}", diagnosis.what), ..diagnosis });
+    }
+    Ok(ServerInfo::read(revision, answer.result()))
+}
+
+/// The revisions that an "unsupported version" error lists.
+fn supported_versions(failure: &Failure) -> Vec<String> {
+    let Failure::Rpc(RpcError { code: Some(RpcError::UNSUPPORTED_VERSION), raw, .. }) = failure else {
+        return Vec::new();
+    };
+    let Ok(error) = Index::shallow(raw.clone(), 3) else { return Vec::new() };
+    let supported = error.root().get("data").and_then(|data| data.get("supported"));
+    supported.into_iter().flat_map(Json::items).filter_map(|version| version.text().map(String::from)).collect()
+}
+
+fn no_shared_revision(offered: &str) -> Failure {
+    let why = format!("The server offers {offered}; mcp-loupe speaks {}.", Revision::all_names());
+    Failure::protocol(Diagnosis::new("No protocol revision in common", why, "Update whichever of the two is older."))
+}

@@ -1,0 +1,105 @@
+//! Listing tools page by page. A bad entry or a bad page costs only itself.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::{Client, headers};
+use crate::catalog::Tool;
+use crate::diagnose::{Diagnosis, Failure, RpcError};
+use crate::json::{Json, ObjectWriter, Type};
+use crate::{limits, text};
+
+impl Client {
+    pub async fn list_tools(&self) -> Result<Vec<Arc<Tool>>, Failure> {
+        let mut tools = Vec::new();
+        let mut cursors = HashSet::new();
+        let mut cursor: Option<String> = None;
+        let mut bytes = 0;
+        loop {
+            let params = || ObjectWriter::default().optional("cursor", cursor.as_deref());
+            let answer = match self.request("tools/list", params).await {
+                Ok(answer) => answer,
+                Err(failure) if failure.rpc_code() == Some(RpcError::METHOD_NOT_FOUND) && !self.info.declares_tools => {
+                    break;
+                }
+                Err(failure @ (Failure::Rpc(_) | Failure::Http { .. })) if cursor.is_some() => {
+                    self.cut_short(&failure.diagnosis().what, "Make the server accept the cursors that it returns.");
+                    break;
+                }
+                Err(failure) => return Err(failure),
+            };
+            let page = answer.result();
+            let entries =
+                page.get("tools").filter(|entries| entries.kind() == Type::Array).ok_or_else(|| no_list(page))?;
+            cursor = page.present("nextCursor").map(|cursor| cursor.raw_text().into_owned());
+            tools.extend(entries.items().filter_map(|entry| self.read_tool(entry)));
+            bytes += page.raw().len();
+            let Some(next) = &cursor else { break };
+            if !cursors.insert(next.clone()) {
+                self.cut_short(
+                    &format!("The cursor {} came twice", text::excerpt(next, 60)),
+                    "Leave out nextCursor on the last page.",
+                );
+                break;
+            }
+            if cursors.len() >= limits::PAGES || bytes > limits::MESSAGE_BYTES {
+                let why = format!("It passed {} pages or {} MiB", limits::PAGES, limits::MESSAGE_BYTES >> 20);
+                self.cut_short(&why, "Leave out nextCursor on the last page.");
+                break;
+            }
+        }
+        Ok(self.without_repeats(tools))
+    }
+
+    fn cut_short(&self, why: &str, fix: &str) {
+        self.reporter().warn(Diagnosis::new(
+            "The tool list may be incomplete",
+            format!("{why}, so listing stopped."),
+            fix,
+        ));
+    }
+
+    fn read_tool(&self, entry: Json) -> Option<Arc<Tool>> {
+        let report = |what: String, why: &str, fix: &str| {
+            self.reporter().warn(Diagnosis::new(what, why, fix).with_evidence(text::excerpt_bytes(entry.raw(), 300)));
+        };
+        let Some(tool) = Tool::read(&self.reporter().server, entry) else {
+            let what = format!("Entry {} of a tool list was left out", entry.position() + 1);
+            report(what, "It is not an object with a name.", "Give every tool a name.");
+            return None;
+        };
+        if Type::of(&tool.input_schema) != Type::Object {
+            let why = "It is missing or not an object, so the arguments are typed as JSON. Other clients may drop the whole list.";
+            report(format!("{} has no usable inputSchema", tool.name), why, r#"Give it at least {"type":"object"}."#);
+        }
+        if self.mirrors_headers()
+            && let Err(why) = headers::mirrors(&tool.input_schema)
+        {
+            let why = format!("HTTP clients must drop it, because {why}.");
+            report(format!("{} was left out", tool.name), &why, "Correct or remove the annotation.");
+            return None;
+        }
+        Some(Arc::new(tool))
+    }
+
+    fn without_repeats(&self, tools: Vec<Arc<Tool>>) -> Vec<Arc<Tool>> {
+        let mut names = HashSet::with_capacity(tools.len());
+        let (first, repeated): (Vec<_>, Vec<_>) = tools.iter().partition(|tool| names.insert(tool.name.as_str()));
+        if let Some(example) = repeated.first() {
+            let what = match repeated.len() {
+                1 => format!("{} is listed twice", example.name),
+                count => format!("{} and {} more are listed twice", example.name, count - 1),
+            };
+            let names: Vec<_> = repeated.iter().take(50).map(|tool| tool.name.as_str()).collect();
+            let diagnosis =
+                Diagnosis::new(what, "A call names its tool, so only the first is shown.", "Make the names unique.");
+            self.reporter().warn(diagnosis.with_evidence(names.join(", ")));
+        }
+        first.into_iter().cloned().collect()
+    }
+}
+
+fn no_list(page: Json) -> Failure {
+    let diagnosis = Diagnosis::new("The answer to tools/list has no tools array", "", r#"Return {"tools":[…]}."#);
+    Failure::protocol(diagnosis.with_evidence(text::excerpt_bytes(page.raw(), 300)))
+}

@@ -1,0 +1,258 @@
+//! JSON-RPC over one connection: ids, waiting, timeouts and cancellation.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use tokio::sync::mpsc;
+use tokio::time::{Instant, sleep_until, timeout};
+
+use super::inbox::{FromServer, Inbox, RequestId, Signal};
+use super::{Control, META, Revision, headers};
+use crate::diagnose::{Failure, RpcError};
+use crate::json::{Index, Json, ObjectWriter};
+use crate::limits;
+use crate::monitor::Reporter;
+use crate::transport::{Endpoint, Outgoing, Pairs, Transport};
+use crate::wire::{Direction, ExchangeId, Heading, Status};
+
+/// How long a proper answer may follow a line that only looked like one.
+const BENEFIT_OF_DOUBT: Duration = Duration::from_secs(1);
+const NOTIFY_TIMEOUT: Duration = Duration::from_secs(5);
+
+pub const CAPABILITIES: &str = r#"{"elicitation":{"form":{}}}"#;
+pub const IDENTITY: &str =
+    concat!(r#"{"name":""#, env!("CARGO_PKG_NAME"), r#"","version":""#, env!("CARGO_PKG_VERSION"), r#""}"#);
+
+pub struct Request<'a> {
+    pub revision: Revision,
+    pub method: &'static str,
+    /// The tool that it is about.
+    pub name: Option<&'a str>,
+    pub params: ObjectWriter,
+    pub mirrored: Pairs,
+    /// A subscription has none.
+    pub timeout: Option<Duration>,
+    /// Present for a call, which also asks for progress and logs.
+    pub control: Option<&'a Control>,
+}
+
+impl Request<'_> {
+    pub fn new(revision: Revision, method: &'static str, params: ObjectWriter, timeout: Option<Duration>) -> Self {
+        Request { revision, method, name: None, params, mirrored: Vec::new(), timeout, control: None }
+    }
+
+    fn text(&mut self, id: RequestId) -> String {
+        let mut meta = ObjectWriter::default();
+        if self.control.is_some() {
+            meta.push("progressToken", &id.to_string());
+        }
+        if self.revision.is_modern() {
+            meta = meta
+                .text(&format!("{META}protocolVersion"), self.revision.as_str())
+                .raw(&format!("{META}clientCapabilities"), CAPABILITIES)
+                .raw(&format!("{META}clientInfo"), IDENTITY)
+                .optional(&format!("{META}logLevel"), self.control.map(|_| "\"debug\""));
+        }
+        let meta = (!meta.is_empty()).then(|| meta.finish());
+        let params = std::mem::take(&mut self.params).optional("_meta", meta.as_deref()).finish();
+        envelope().raw("id", &id.to_string()).text("method", self.method).raw("params", &params).finish()
+    }
+
+    fn headers(&mut self) -> Pairs {
+        if !self.revision.is_modern() {
+            return Vec::new();
+        }
+        let mut all =
+            vec![("mcp-protocol-version".into(), self.revision.to_string()), ("mcp-method".into(), self.method.into())];
+        all.extend(self.name.map(|name| ("mcp-name".into(), headers::encode(name))));
+        all.append(&mut self.mirrored);
+        all
+    }
+}
+
+/// An answer that holds a result.
+pub struct Answer(Index);
+
+impl Answer {
+    pub fn result(&self) -> Json<'_> {
+        self.0.root().get("result").unwrap_or(self.0.root())
+    }
+}
+
+pub struct Peer {
+    pub inbox: Arc<Inbox>,
+    pub transport: Transport,
+    pub reporter: Reporter,
+    next_id: AtomicU64,
+}
+
+impl Peer {
+    pub fn open(endpoint: &Endpoint, reporter: &Reporter) -> Result<(Peer, mpsc::Receiver<FromServer>), Failure> {
+        let (inbox, from_server) = Inbox::new(reporter.clone());
+        let inbox = Arc::new(inbox);
+        let transport = Transport::open(endpoint, inbox.clone(), reporter)?;
+        Ok((Peer { inbox, transport, reporter: reporter.clone(), next_id: AtomicU64::new(1) }, from_server))
+    }
+
+    /// The text that `request` would have if it were sent next.
+    pub fn preview(&self, mut request: Request) -> String {
+        request.text(self.next_id.load(Ordering::Relaxed))
+    }
+
+    pub async fn request(&self, mut request: Request<'_>) -> Result<Answer, Failure> {
+        let id = self.next_id.fetch_add(1, Ordering::Relaxed);
+        let is_subscription = request.timeout.is_none();
+        let status = if is_subscription { Status::Listening } else { Status::Pending };
+        let exchange = self.reporter.open(Heading::new(Direction::Sent, request.method, request.name), status);
+        let signals = self.inbox.expect(id, exchange, is_subscription);
+        let mut open = OpenRequest { peer: self, id, exchange, status: Status::Cancelled };
+        let message =
+            Outgoing { bytes: request.text(id).into(), exchange, expects_answer: true, headers: request.headers() };
+
+        let outcome = self.wait(&request, message, signals).await;
+        open.status = match &outcome {
+            Ok(answer) if answer.result().get("isError").and_then(Json::boolean) == Some(true) => Status::ToolError,
+            Ok(_) => Status::Answered,
+            Err(Failure::Rpc(_)) => Status::RpcError,
+            Err(Failure::Cancelled | Failure::Disconnected) => Status::Cancelled,
+            Err(_) => Status::Failed,
+        };
+        drop(open);
+        // Modern HTTP cancels by closing the response, which has happened. The opening requests are never cancelled.
+        let by_notification = !(request.revision.is_modern() && self.transport.http().is_some())
+            && !matches!(request.method, "initialize" | "server/discover");
+        if let Err(failure @ (Failure::Cancelled | Failure::TimedOut { .. })) = &outcome
+            && by_notification
+            && !is_subscription
+        {
+            let params = ObjectWriter::default().raw("requestId", &id.to_string()).text("reason", &failure.summary());
+            let _ = self.notify("notifications/cancelled", Some(&params.finish())).await;
+        }
+        outcome
+    }
+
+    async fn wait(
+        &self,
+        request: &Request<'_>,
+        message: Outgoing,
+        mut signals: mpsc::UnboundedReceiver<Signal>,
+    ) -> Result<Answer, Failure> {
+        let mut delivery = Box::pin(self.transport.clone().send(message));
+        let mut delivered: Option<Result<(), Failure>> = None;
+        let mut clock = Clock::start(request.timeout);
+        let mut suspect: Option<(Instant, Failure)> = None;
+        let cancel = request.control.map(|control| control.cancel.clone()).unwrap_or_default();
+        loop {
+            // Only now, as what the response carried has been read by then.
+            if let (Some(Err(failure)), true) = (&delivered, signals.is_empty()) {
+                return Err(suspect.map_or_else(|| failure.clone(), |(_, failure)| failure));
+            }
+            let deadline = suspect.as_ref().map(|(deadline, _)| *deadline).or(clock.deadline());
+            let signal = tokio::select! {
+                biased;
+                outcome = &mut delivery, if delivered.is_none() => {
+                    delivered = Some(outcome);
+                    continue;
+                }
+                () = cancel.cancelled() => return Err(Failure::Cancelled),
+                () = sleep_until(deadline.unwrap_or_else(Instant::now)), if deadline.is_some() => {
+                    return Err(suspect.map_or_else(|| clock.expired(request.method), |(_, failure)| failure));
+                }
+                signal = signals.recv() => signal.ok_or(Failure::Disconnected)?,
+            };
+            match signal {
+                Signal::Answer(message) => {
+                    if delivered.is_none() {
+                        // A response that is read to its end leaves the connection fit for reuse.
+                        tokio::spawn(timeout(BENEFIT_OF_DOUBT, delivery));
+                    }
+                    let error = message.root().present("error").map(RpcError::read);
+                    return error.map_or(Ok(Answer(message)), |error| Err(Failure::Rpc(error)));
+                }
+                Signal::Progress(progress) => {
+                    clock.note_progress();
+                    request.control.into_iter().for_each(|control| (control.on_progress)(progress.clone()));
+                }
+                Signal::Asking(asking) => clock.pause(asking),
+                Signal::Suspect(failure) => suspect = suspect.or(Some((Instant::now() + BENEFIT_OF_DOUBT, failure))),
+                Signal::Failed(failure) => return Err(failure),
+            }
+        }
+    }
+
+    pub async fn notify(&self, method: &'static str, params: Option<&str>) -> Result<(), Failure> {
+        let exchange = self.reporter.open(Heading::new(Direction::Sent, method, None), Status::Notice);
+        self.send_unanswered(envelope().text("method", method).optional("params", params), exchange, method).await
+    }
+
+    /// Answers the server's request `id` with a result, or else an error object.
+    pub async fn respond(&self, id: &str, exchange: ExchangeId, outcome: Result<String, String>) {
+        let (member, json, status) = match &outcome {
+            Ok(result) => ("result", result, Status::Answered),
+            Err(error) => ("error", error, Status::RpcError),
+        };
+        let sent = self.send_unanswered(envelope().raw("id", id).raw(member, json), exchange, "our answer").await;
+        self.reporter.close(exchange, sent.map_or(Status::Failed, |()| status));
+    }
+
+    async fn send_unanswered(&self, message: ObjectWriter, exchange: ExchangeId, method: &str) -> Result<(), Failure> {
+        let message = Outgoing { bytes: message.finish().into(), exchange, expects_answer: false, headers: Vec::new() };
+        let timed_out = Failure::TimedOut { method: method.into(), after: NOTIFY_TIMEOUT, despite_progress: false };
+        timeout(NOTIFY_TIMEOUT, self.transport.clone().send(message)).await.unwrap_or(Err(timed_out))
+    }
+}
+
+fn envelope() -> ObjectWriter {
+    ObjectWriter::default().text("jsonrpc", "2.0")
+}
+
+/// Closes a request's books however it ends, also when its future is dropped.
+struct OpenRequest<'a> {
+    peer: &'a Peer,
+    id: RequestId,
+    exchange: ExchangeId,
+    status: Status,
+}
+
+impl Drop for OpenRequest<'_> {
+    fn drop(&mut self) {
+        self.peer.inbox.stop_expecting(self.id);
+        self.peer.reporter.close(self.exchange, self.status);
+    }
+}
+
+/// A timeout that progress restarts, under an overall limit.
+struct Clock {
+    timeout: Option<Duration>,
+    started: Instant,
+    last_heard: Instant,
+    paused: bool,
+}
+
+impl Clock {
+    fn start(timeout: Option<Duration>) -> Clock {
+        let now = Instant::now();
+        Clock { timeout, started: now, last_heard: now, paused: false }
+    }
+
+    fn note_progress(&mut self) {
+        self.last_heard = Instant::now();
+    }
+
+    fn pause(&mut self, paused: bool) {
+        *self = Clock { paused, ..Clock::start(self.timeout) };
+    }
+
+    fn deadline(&self) -> Option<Instant> {
+        let timeout = self.timeout.filter(|_| !self.paused)?;
+        Some((self.last_heard + timeout).min(self.started + timeout * limits::CALL_TIMEOUTS_WITH_PROGRESS))
+    }
+
+    fn expired(&self, method: &str) -> Failure {
+        let timeout = self.timeout.unwrap_or_default();
+        let despite_progress = self.last_heard.elapsed() < timeout;
+        let after = if despite_progress { timeout * limits::CALL_TIMEOUTS_WITH_PROGRESS } else { timeout };
+        Failure::TimedOut { method: method.into(), after, despite_progress }
+    }
+}

@@ -1,0 +1,116 @@
+//! A tool's result, read leniently: a block that we do not understand is kept as its JSON.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use bytes::Bytes;
+
+use crate::json::{self, Index, Json, Type};
+
+#[derive(Clone, Debug)]
+pub struct Binary {
+    /// `image`, `audio` or `resource`.
+    pub kind: &'static str,
+    pub media_type: Option<String>,
+    pub uri: Option<String>,
+    base64: Bytes,
+}
+
+impl Binary {
+    pub fn size(&self) -> usize {
+        (self.base64.len() - self.base64.iter().rev().take_while(|byte| **byte == b'=').count()) * 3 / 4
+    }
+
+    pub fn decode(&self) -> Result<Vec<u8>, base64::DecodeError> {
+        BASE64_STANDARD.decode(&self.base64)
+    }
+
+    /// "image · image/png · 4.1 kB".
+    pub fn summary(&self) -> String {
+        let size = crate::text::size(self.size());
+        let parts = [Some(self.kind), self.uri.as_deref(), self.media_type.as_deref(), Some(&size)];
+        parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Block {
+    Text(Bytes),
+    Binary(Binary),
+    Link { uri: String, name: Option<String>, description: Option<String> },
+    Resource { uri: String, text: Bytes },
+    Unknown(Bytes),
+}
+
+#[derive(Clone, Debug)]
+pub struct ToolResult {
+    /// The result object as received.
+    pub raw: Bytes,
+    pub is_error: bool,
+    pub blocks: Vec<Block>,
+    /// Present even if it is `null`, which 2026-07-28 allows.
+    pub structured: Option<Bytes>,
+}
+
+impl ToolResult {
+    pub fn read(result: Json) -> ToolResult {
+        let structured = result.get("structuredContent").map(Json::shared);
+        let blocks = match result.present("content") {
+            Some(content) if content.kind() == Type::Array => content
+                .items()
+                .map(|block| read_block(block).unwrap_or_else(|| Block::Unknown(block.shared())))
+                .collect(),
+            None if structured.is_some() => Vec::new(),
+            _ => vec![Block::Unknown(result.shared())],
+        };
+        let is_error = result.get("isError").and_then(Json::boolean) == Some(true);
+        ToolResult { raw: result.shared(), is_error, blocks, structured }
+    }
+
+    pub fn texts(&self) -> impl Iterator<Item = &Bytes> {
+        self.blocks.iter().filter_map(|block| if let Block::Text(text) = block { Some(text) } else { None })
+    }
+
+    /// Whether `structuredContent` only says again what a text block says, perhaps wrapped as the SDKs wrap a scalar.
+    pub fn structured_repeats_text(&self) -> bool {
+        let Some(Ok(structured)) = self.structured.clone().map(|json| Index::shallow(json, 1)) else { return false };
+        let whole = structured.root();
+        let wrapped = whole.children().next().filter(|only| only.key().is_some() && only.next_sibling().is_none());
+        let says = |value: Json, text: &Bytes| {
+            value.text().is_some_and(|string| string.as_bytes() == text)
+                || (Index::shallow(text.clone(), 0).is_ok() && json::compact(value.raw()) == json::compact(text))
+        };
+        self.texts().take(2).any(|text| [Some(whole), wrapped].into_iter().flatten().any(|value| says(value, text)))
+    }
+}
+
+fn read_block(block: Json) -> Option<Block> {
+    let string = |holder: Json, key| holder.text_of(key).map(String::from);
+    let binary = |kind, holder: Json, key| {
+        let (media_type, uri) = (string(holder, "mimeType"), string(holder, "uri"));
+        Some(Block::Binary(Binary { kind, media_type, uri, base64: text_bytes(holder.get(key)?)? }))
+    };
+    match &*block.text_of("type")? {
+        "text" => text_bytes(block.get("text")?).map(Block::Text),
+        "image" => binary("image", block, "data"),
+        "audio" => binary("audio", block, "data"),
+        "resource_link" => {
+            let name = string(block, "title").or_else(|| string(block, "name"));
+            Some(Block::Link { uri: string(block, "uri")?, name, description: string(block, "description") })
+        }
+        "resource" => {
+            let resource = Index::shallow(block.get("resource")?.shared(), 1).ok()?;
+            match resource.root().get("text").and_then(text_bytes) {
+                Some(text) => Some(Block::Resource { uri: string(resource.root(), "uri")?, text }),
+                None => binary("resource", resource.root(), "blob"),
+            }
+        }
+        _ => None,
+    }
+}
+
+/// A string's text, still in the message's buffer unless it had escapes.
+fn text_bytes(value: Json) -> Option<Bytes> {
+    Some(match value.text()? {
+        std::borrow::Cow::Borrowed(text) => value.shared().slice_ref(text.as_bytes()),
+        std::borrow::Cow::Owned(text) => text.into(),
+    })
+}

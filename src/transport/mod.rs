@@ -1,0 +1,96 @@
+//! Moving messages to and from a server. Nothing here knows what a message means.
+
+mod http;
+mod lines;
+pub mod process;
+mod sse;
+mod stdio;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use url::Url;
+
+pub use http::Http;
+pub use lines::{Line, LineSplitter};
+pub use sse::{Event, EventParser};
+use stdio::Stdio;
+
+use crate::diagnose::Failure;
+use crate::monitor::Reporter;
+use crate::wire::{ExchangeId, Frame};
+
+pub type Pairs = Vec<(String, String)>;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Launch {
+    pub program: String,
+    pub args: Vec<String>,
+    pub env: Pairs,
+    pub cwd: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Address {
+    pub url: Url,
+    pub headers: Pairs,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Endpoint {
+    Stdio(Launch),
+    Http(Address),
+}
+
+/// Where a transport delivers what arrives.
+pub trait Receiver: Send + Sync {
+    /// `response_to` is the exchange whose HTTP response carried the frame.
+    fn receive(&self, frame: Frame, response_to: Option<ExchangeId>);
+    /// A message was discarded for its size; `start` is its beginning.
+    fn oversized(&self, start: Bytes);
+    /// The connection has ended for good.
+    fn lost(&self, failure: Failure);
+}
+
+pub struct Outgoing {
+    pub bytes: Bytes,
+    pub exchange: ExchangeId,
+    pub expects_answer: bool,
+    /// Sent over HTTP only.
+    pub headers: Pairs,
+}
+
+#[derive(Clone)]
+pub enum Transport {
+    Stdio(Arc<Stdio>),
+    Http(Arc<Http>),
+}
+
+impl Transport {
+    pub fn open(endpoint: &Endpoint, receiver: Arc<dyn Receiver>, reporter: &Reporter) -> Result<Transport, Failure> {
+        Ok(match endpoint {
+            Endpoint::Stdio(launch) => Transport::Stdio(Arc::new(Stdio::start(launch, receiver, reporter.clone())?)),
+            Endpoint::Http(address) => Transport::Http(Arc::new(Http::new(address, receiver, reporter.clone())?)),
+        })
+    }
+
+    /// Over HTTP this lasts as long as the response does, and dropping it closes the response.
+    pub async fn send(self, message: Outgoing) -> Result<(), Failure> {
+        match self {
+            Transport::Stdio(stdio) => stdio.send(message).await,
+            Transport::Http(http) => http.post(message).await,
+        }
+    }
+
+    pub fn http(&self) -> Option<&Arc<Http>> {
+        if let Transport::Http(http) = self { Some(http) } else { None }
+    }
+
+    pub async fn close(&self) {
+        match self {
+            Transport::Stdio(stdio) => stdio.close().await,
+            Transport::Http(http) => http.end_session().await,
+        }
+    }
+}
