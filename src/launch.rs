@@ -3,8 +3,8 @@
 use std::process::ExitCode;
 
 use crate::cli::{self, Cli, Command, Fault};
-use crate::demo;
 use crate::transport::process;
+use crate::{demo, tui};
 
 pub fn run() -> ExitCode {
     launch(Cli::from_process()).unwrap_or_else(|fault| cli::report(&fault))
@@ -24,7 +24,11 @@ fn launch(mut cli: Cli) -> Result<ExitCode, Fault> {
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build().map_err(plain)?;
     let outcome = match headless {
         Some(command) => Ok(runtime.block_on(cli::run(command, specs, cli.reveal))),
-        None => Ok(ExitCode::SUCCESS),
+        None => {
+            let options =
+                tui::Options { settings: cli.settings(), theme: cli.theme, mouse: !cli.no_mouse, reveal: cli.reveal };
+            runtime.block_on(tui::run(specs, options)).map(ExitCode::from).map_err(plain)
+        }
     };
     // A name lookup that hangs must not hold up the exit.
     runtime.shutdown_background();

@@ -18,6 +18,10 @@ pub const FRAMES_PER_EXCHANGE: usize = 1_000;
 pub const LOG_LINES: usize = 10_000;
 pub const LOG_LINE_BYTES: usize = 8 << 10;
 pub const PROBLEMS: usize = 500;
+/// The TUI keeps the last result of this many tools.
+pub const KEPT_RESULTS: usize = 20;
+/// Terminals drop longer OSC 52 sequences without a word.
+pub const CLIPBOARD_BYTES: usize = 750_000;
 
 pub const CALL_TIMEOUT: Duration = Duration::from_secs(60);
 /// Progress restarts a call's timeout, up to this many timeouts in all.

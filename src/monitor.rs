@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tokio::sync::Notify;
@@ -15,7 +15,8 @@ use crate::wire::{ExchangeId, Frame, Heading, Secrets, Status, WireLog};
 pub struct LogLine {
     pub id: u64,
     pub server: Arc<str>,
-    pub at: Instant,
+    /// Since the first line.
+    pub after: Duration,
     /// `stderr`, the level of a log notification, or `loupe` for our own remarks.
     pub level: String,
     pub text: String,
@@ -26,6 +27,7 @@ pub struct Log {
     pub lines: VecDeque<LogLine>,
     /// How many lines there have been, dropped ones included.
     pub total: u64,
+    started: Option<Instant>,
 }
 
 #[derive(Default)]
@@ -96,7 +98,8 @@ impl Reporter {
         let level = crate::text::excerpt(level, 9).into_owned();
         let mut log = self.monitor.log.lock();
         log.total += 1;
-        let line = LogLine { id: log.total, server: self.server.clone(), at: Instant::now(), level, text };
+        let after = log.started.get_or_insert_with(Instant::now).elapsed();
+        let line = LogLine { id: log.total, server: self.server.clone(), after, level, text };
         log.lines.push_back(line);
         if log.lines.len() > limits::LOG_LINES {
             log.lines.pop_front();

@@ -15,6 +15,8 @@ pub enum Tone {
     String,
     Number,
     Keyword,
+    /// What a search has found.
+    Match,
 }
 
 /// One paragraph. Its text is as received: a front makes it safe as it draws it.

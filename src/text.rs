@@ -4,14 +4,14 @@ use std::borrow::Cow;
 use std::time::Duration;
 
 /// Characters that would steer a terminal, reorder a line or hide in it.
-pub fn is_hidden(c: char) -> bool {
+fn is_hidden(c: char) -> bool {
     c.is_control()
         || matches!(c, '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}')
         || matches!(c, '\u{2060}' | '\u{2066}'..='\u{2069}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}')
 }
 
 /// Writes the JSON escape of `c`, so that text which was valid JSON stays valid.
-pub fn push_escape(out: &mut String, c: char) {
+fn push_escape(out: &mut String, c: char) {
     match c {
         '\n' => out.push_str("\\n"),
         '\r' => out.push_str("\\r"),
@@ -28,6 +28,11 @@ pub fn visible(text: &str) -> Cow<'_, str> {
 /// Like [`visible`], but line breaks and tabs keep their meaning.
 pub fn visible_lines(text: &str) -> Cow<'_, str> {
     escape_where(text, |c, rest| is_hidden(c) && c != '\n' && c != '\t' && !rest.starts_with("\r\n"))
+}
+
+/// `text` with everything outside ASCII escaped, as Python writes JSON.
+pub fn ascii_only(text: &str) -> String {
+    escape_where(text, |c, _| !c.is_ascii()).into_owned()
 }
 
 fn escape_where(text: &str, wanted: impl Fn(char, &str) -> bool) -> Cow<'_, str> {

@@ -97,6 +97,11 @@ impl Tool {
         })
     }
 
+    /// Whether both are the same tool, perhaps from different listings.
+    pub fn is(&self, other: &Tool) -> bool {
+        self.name == other.name && self.server == other.server
+    }
+
     pub fn urn(&self) -> String {
         format!("tools:externalmcp:{}:{}", self.server, self.name)
     }

@@ -1,8 +1,7 @@
 //! `call`.
 
-use std::fs::{File, OpenOptions};
+use std::fs::File;
 use std::io::{self, BufWriter, IsTerminal, Read};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use super::args::CallArgs;
@@ -131,7 +130,7 @@ fn print_result(result: &ToolResult, output: &Output) -> Result<(), Fault> {
 
 /// Not emptied yet: a run that is refused must not cost an earlier recording.
 fn open_wire_file(path: &Path) -> io::Result<File> {
-    OpenOptions::new().write(true).create(true).truncate(false).mode(0o600).open(path)
+    crate::files::private().create(true).truncate(false).open(path)
 }
 
 fn save_wire(monitor: &Monitor, file: File) -> io::Result<()> {

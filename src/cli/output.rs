@@ -77,7 +77,7 @@ impl Output {
 fn ansi(tone: Tone) -> Option<&'static str> {
     Some(match tone {
         Tone::Plain => return None,
-        Tone::Strong => "1",
+        Tone::Strong | Tone::Match => "1",
         Tone::Muted => "2",
         Tone::Accent => "1;36",
         Tone::Success | Tone::String => "32",

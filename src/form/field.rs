@@ -132,6 +132,10 @@ impl Object {
         self.described(key).unwrap_or(Field::any())
     }
 
+    pub fn allows_other_keys(&self) -> bool {
+        !matches!(self.others, Others::Forbidden) || !self.patterns.is_empty()
+    }
+
     /// Whether the user is meant to invent keys.
     pub fn is_map(&self) -> bool {
         match self.others {

@@ -107,7 +107,12 @@ impl<'a> Json<'a> {
         self.id
     }
 
-    pub fn span(self) -> Range<usize> {
+    /// Where it starts in the document, counting its key.
+    pub fn start_with_key(self) -> usize {
+        self.node().key as usize
+    }
+
+    fn span(self) -> Range<usize> {
         self.node().start as usize..self.node().end as usize
     }
 

@@ -89,6 +89,7 @@ pub struct EndSignals {
 
 impl EndSignals {
     pub const INTERRUPT: u8 = 130;
+    const QUIT: u8 = 131;
 
     pub fn listen() -> io::Result<EndSignals> {
         let kinds = [SignalKind::hangup(), SignalKind::interrupt(), SignalKind::quit(), SignalKind::terminate()];
@@ -104,6 +105,16 @@ impl EndSignals {
             code.map_or(std::task::Poll::Pending, std::task::Poll::Ready)
         })
         .await
+    }
+
+    /// Like [`EndSignals::next`], for when keys such as Ctrl-C are meant for another program.
+    pub async fn next_not_from_keyboard(&mut self) -> u8 {
+        loop {
+            match self.next().await {
+                Self::INTERRUPT | Self::QUIT => {}
+                code => return code,
+            }
+        }
     }
 }
 

@@ -8,6 +8,7 @@ use bytes::Bytes;
 use memchr::memmem;
 
 use crate::json::quote;
+use crate::text::ascii_only;
 
 pub const MASK: &str = "••••••";
 
@@ -176,14 +177,6 @@ impl Secrets {
         out.extend_from_slice(&bytes[copied..]);
         Some(out)
     }
-}
-
-fn ascii_only(text: &str) -> String {
-    let mut out = String::new();
-    for c in text.chars() {
-        if c.is_ascii() { out.push(c) } else { crate::text::push_escape(&mut out, c) }
-    }
-    out
 }
 
 #[cfg(test)]

@@ -30,17 +30,23 @@ pub struct Outcome {
 pub struct Workspace {
     pub monitor: Arc<Monitor>,
     pub servers: Vec<Arc<Server>>,
+    front: Front,
 }
 
 impl Workspace {
     /// Starts connecting to every server in the background. Their questions to the user arrive on the receiver.
     pub fn start(specs: Vec<ServerSpec>, follows_changes: bool) -> (Workspace, mpsc::Receiver<Question>) {
-        let monitor = Arc::new(Monitor::default());
         let (questions, asked) = mpsc::channel(1);
-        let front = Front { questions, follows_changes };
-        let servers: Vec<_> = specs.into_iter().map(|spec| Arc::new(Server::new(spec, &monitor, &front))).collect();
-        servers.iter().for_each(Server::restart);
-        (Workspace { monitor, servers }, asked)
+        let mut workspace =
+            Workspace { monitor: Arc::default(), servers: Vec::new(), front: Front { questions, follows_changes } };
+        specs.into_iter().for_each(|spec| workspace.add(spec));
+        (workspace, asked)
+    }
+
+    pub fn add(&mut self, spec: ServerSpec) {
+        let server = Arc::new(Server::new(spec, &self.monitor, &self.front));
+        server.restart();
+        self.servers.push(server);
     }
 
     /// Waits until no server is still connecting.

@@ -1,0 +1,167 @@
+//! Everything that a key can do, and the places in which keys mean something.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Panel {
+    Servers,
+    Tools,
+    Detail,
+    Result,
+    Activity,
+}
+
+impl Panel {
+    pub const ALL: [Panel; 5] = [Panel::Servers, Panel::Tools, Panel::Detail, Panel::Result, Panel::Activity];
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Motion {
+    Rows(isize),
+    HalfPages(isize),
+    First,
+    Last,
+}
+
+impl Motion {
+    pub fn rows(self, page: u16) -> isize {
+        match self {
+            Motion::Rows(rows) => rows,
+            Motion::HalfPages(halves) => halves * (page as isize / 2).max(1),
+            Motion::First => isize::MIN,
+            Motion::Last => isize::MAX,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Edit {
+    Left,
+    Right,
+    WordLeft,
+    WordRight,
+    Start,
+    End,
+    Backspace,
+    Delete,
+    EraseWord,
+    EraseToStart,
+    EraseToEnd,
+}
+
+/// What can be done to a form.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FormAction {
+    NextField(isize),
+    Newline,
+    /// The next or previous choice or branch.
+    Step(isize),
+    Unset,
+    Null,
+    Empty,
+    Add,
+    Remove,
+    Shift(isize),
+    Rename,
+    AsJson,
+    NextType,
+    Editor,
+    Undo,
+    Redo,
+    Clear,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    Help,
+    Palette,
+    Quit,
+    Interrupt,
+    Suspend,
+    Redraw,
+    Reveal,
+    NextTheme,
+    Focus(Panel),
+    NextPanel(isize),
+    NextTab(isize),
+    Zoom,
+    Back,
+    Open,
+    Move(Motion),
+    Search,
+    NextMatch(isize),
+    Fold,
+    Unfold,
+    ToggleFold,
+    FoldAll(bool),
+    Sibling(isize),
+    Copy,
+    CopyPath,
+    Save,
+    ToggleRaw,
+    Group,
+    ServerInfo,
+    Restart,
+    Refresh,
+    StartDemo,
+    Repeat,
+    Send,
+    SendAnyway,
+    Preview,
+    RowMenu,
+    Decline,
+    Confirm,
+    Edit(Edit),
+    Form(FormAction),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Context {
+    Welcome,
+    Servers,
+    Tools,
+    ValueRow,
+    ChoiceRow,
+    GroupRow,
+    AddRow,
+    JsonRow,
+    Form,
+    RowMenu,
+    Question,
+    Document,
+    Feed,
+    Wire,
+    Picking,
+    Confirming,
+    Reading,
+    Text,
+    List,
+    Panels,
+    Everywhere,
+}
+
+impl Context {
+    pub fn title(self) -> &'static str {
+        match self {
+            Context::Welcome => "With no servers",
+            Context::Servers => "Servers",
+            Context::Tools => "Tools",
+            Context::ValueRow => "On a text, number or choice",
+            Context::ChoiceRow => "On a choice, boolean or union",
+            Context::GroupRow => "On an object or list",
+            Context::AddRow => "On an add row",
+            Context::JsonRow => "In JSON of several lines",
+            Context::Form => "In a form",
+            Context::RowMenu => "In a row's menu",
+            Context::Question => "In a server's question",
+            Context::Document => "In a result, schema or other document",
+            Context::Feed => "Wire, Log and Problems",
+            Context::Wire => "Wire",
+            Context::Picking => "In a search, menu or prompt",
+            Context::Confirming => "In a confirmation",
+            Context::Reading => "In help, a preview or a value",
+            Context::Text => "In text",
+            Context::List => "In lists and documents",
+            Context::Panels => "Panels",
+            Context::Everywhere => "Everywhere",
+        }
+    }
+}

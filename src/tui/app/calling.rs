@@ -1,0 +1,145 @@
+//! Sending a form: as a call, or as the answer to a server's question.
+
+use std::sync::Arc;
+
+use super::dispatch::Done;
+use super::{App, Effect, Message};
+use crate::catalog::Tool;
+use crate::diagnose::Severity;
+use crate::form::Arguments;
+use crate::mcp::{Control, Question, Reply};
+use crate::styled::{Styled, Tone};
+use crate::tui::action::Panel;
+use crate::tui::dialog::Dialog;
+use crate::tui::form::Form;
+use crate::tui::panels::result::CallId;
+use crate::workspace::{Outcome, Phase};
+use crate::{json, text};
+
+const NO_FORM: &str = "There is no form here";
+
+impl App {
+    pub(super) fn send(&mut self, anyway: bool) -> Done {
+        let form = self.form_mut().ok_or(NO_FORM)?;
+        let reading = form.reading();
+        let Some(arguments) = reading.arguments().or_else(|| anyway.then(|| reading.arguments_anyway())) else {
+            let errors = text::counted(form.point_out_errors(), "error");
+            self.result_is_fresh = false;
+            return Err(format!(
+                "Not sent: {errors}. {} {} sends it anyway",
+                self.keymap.key_of("row_menu"),
+                self.keymap.key_of("send_anyway")
+            ));
+        };
+        if self.is_asking() {
+            self.answer(Reply::Accept(arguments));
+            return Ok(());
+        }
+        self.request_call(self.detail.tool().ok_or(NO_FORM)?.clone(), arguments)
+    }
+
+    pub(super) fn repeat(&mut self) -> Done {
+        let call = self
+            .results
+            .in_view()
+            .filter(|_| !self.layout.of(Panel::Result).is_empty())
+            .ok_or("There is no call in view")?;
+        // The tool as it is listed now, for it may have changed with a restart.
+        let listed = self.listed.iter().flat_map(|tools| tools.iter()).find(|tool| tool.is(&call.tool));
+        self.request_call(listed.unwrap_or(&call.tool).clone(), call.arguments.clone())
+    }
+
+    fn request_call(&mut self, tool: Arc<Tool>, arguments: Arguments) -> Done {
+        if self.results.last_call_of(&tool).is_some_and(|call| call.is_running()) {
+            return Err(format!("{} is still running; {} cancels it", tool.name, self.keymap.key_of("interrupt")));
+        }
+        if self.workspace.server(&tool.server).is_none_or(|server| matches!(server.state().phase, Phase::Failed(_))) {
+            return Err(format!(
+                "Not sent: {} is down. Outside the form, {} restarts it",
+                tool.server,
+                self.keymap.key_of("restart")
+            ));
+        }
+        if tool.hints().says_destructive() {
+            self.dialogs.push(Dialog::Confirm { tool, arguments });
+        } else {
+            self.call(tool, arguments);
+        }
+        Ok(())
+    }
+
+    pub(super) fn call(&mut self, tool: Arc<Tool>, arguments: Arguments) {
+        let call = self.results.begin(tool.clone(), arguments.clone());
+        let (id, progress) = (call.id, call.progress.clone());
+        let control = Control {
+            cancel: call.cancel.clone(),
+            on_progress: Box::new(move |latest| *progress.lock() = Some(latest)),
+        };
+        let calling = self.workspace.call(tool, arguments, control);
+        self.effects.push(Effect::Task(Box::pin(async move { Message::Finished(id, calling.await) })));
+        self.activity.follow_wire();
+        self.result_is_fresh = true;
+        self.zoomed &= self.focus != Panel::Detail;
+    }
+
+    pub(super) fn finish(&mut self, id: CallId, outcome: Outcome) {
+        let in_view = self.results.in_view().is_some_and(|call| call.id == id);
+        let Some(call) = self.results.finish(id, outcome) else { return };
+        self.result_is_fresh |= in_view;
+        let is_hidden = !in_view || self.layout.of(Panel::Result).is_empty();
+        if is_hidden {
+            self.toast = Some(call.status().then(Tone::Plain, format!("  {} has ended", call.tool.name)));
+        }
+    }
+
+    pub(super) fn interrupt(&mut self) {
+        let in_view = self.results.in_view().filter(|call| call.is_running());
+        match in_view.filter(|call| !call.cancel.is_cancelled()) {
+            Some(call) => call.cancel.cancel(),
+            None if self.quit_armed => self.effects.push(Effect::Quit),
+            None => {
+                self.quit_armed = true;
+                self.toast = Some(Styled::new(
+                    Tone::Warning,
+                    format!("Press {} again to quit", self.keymap.key_of("interrupt")),
+                ));
+            }
+        }
+    }
+
+    pub(super) fn preview(&mut self) -> Done {
+        let reading = self.form().ok_or(NO_FORM)?.reading();
+        let arguments = reading.arguments_anyway();
+        let request = match self.detail.tool().filter(|_| !self.is_asking()) {
+            Some(tool) => self.workspace.preview(tool, &arguments).map_err(|failure| failure.diagnosis().what)?,
+            None => arguments.disclose(&self.workspace.monitor).to_owned(),
+        };
+        let mut document = self.around().document();
+        let tone = |severity| if severity == Severity::Error { Tone::Error } else { Tone::Warning };
+        document
+            .lines(reading.issues.iter().take(20).map(|issue| Styled::new(tone(issue.severity), issue.to_string())));
+        document.gap();
+        document.exact((Tone::Accent, "→ "), &json::pretty(request.as_bytes()).into());
+        self.open_reader("Preview: nothing has been sent".into(), document);
+        Ok(())
+    }
+
+    pub(super) fn copy_arguments(&mut self) -> Done {
+        let arguments = self.form().ok_or(NO_FORM)?.reading().arguments_anyway();
+        let json = arguments.disclose(&self.workspace.monitor);
+        self.copy(self.around().masked(json).into())
+    }
+
+    pub(super) fn ask(&mut self, question: Question) {
+        let message = self.around().masked(&question.message).split_whitespace().collect::<Vec<_>>().join(" ");
+        let mut form = Form::prefilled(&question.schema, vec![Styled::new(Tone::Strong, message)]);
+        form.open();
+        self.dialogs.push(Dialog::Question { question, form });
+    }
+
+    pub(super) fn answer(&mut self, reply: Reply) {
+        if let Some(Dialog::Question { question, .. }) = self.dialogs.pop() {
+            let _ = question.reply.send(reply);
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! Opening dialogs, and what keys do in them.
+
+use std::path::{Path, PathBuf};
+
+use bytes::Bytes;
+
+use super::dispatch::Done;
+use super::{App, Effect};
+use crate::mcp::Reply;
+use crate::tui::action::{Action, Panel};
+use crate::tui::dialog::{Dialog, Purpose};
+use crate::tui::document::{Document, Export, Pattern, Viewer};
+use crate::tui::input::Input;
+use crate::tui::panels::servers;
+use crate::{json, text};
+
+impl App {
+    /// Changes the text of the prompt or palette on top, if there is one.
+    pub(super) fn type_in_dialog(&mut self, change: impl FnOnce(&mut Input)) -> bool {
+        match self.dialogs.last_mut() {
+            Some(Dialog::Menu(menu)) if menu.query.is_some() => {
+                menu.query.as_mut().map(change);
+                menu.filter();
+            }
+            Some(Dialog::Prompt { purpose, input }) => {
+                change(input);
+                let text = input.text();
+                if matches!(purpose, Purpose::Filter) {
+                    self.activity.set_filter(text);
+                } else if matches!(purpose, Purpose::Find { .. }) {
+                    let found = self.viewer_mut().is_some_and(|viewer| viewer.search(&text));
+                    if let Some(Dialog::Prompt { purpose, .. }) = self.dialogs.last_mut() {
+                        *purpose = Purpose::Find { missing: !found };
+                    }
+                }
+            }
+            _ => return false,
+        }
+        true
+    }
+
+    pub(super) fn perform_in_dialog(&mut self, action: Action) -> Done {
+        let Some(dialog) = self.dialogs.last_mut() else { return Ok(()) };
+        match (dialog, action) {
+            (Dialog::Question { .. }, Action::Back) => self.answer(Reply::Cancel),
+            (Dialog::Question { .. }, Action::Decline) => self.answer(Reply::Decline),
+            (Dialog::Question { .. }, _) => self.perform_on_form(action)?,
+            (dialog, Action::Back) => {
+                if dialog.takes_bar() {
+                    self.type_in_dialog(|input| *input = Input::default());
+                }
+                self.dialogs.pop();
+            }
+            (Dialog::Reader { .. }, _) => self.perform_on_document(action)?,
+            (_, Action::Edit(edit)) => _ = self.type_in_dialog(|input| _ = input.edit(edit)),
+            (Dialog::Menu(menu), Action::Move(motion)) => menu.scroll.apply(motion),
+            (Dialog::Menu(menu), _) => {
+                let chosen = if action == Action::Open {
+                    menu.selected().ok_or("No action matches")?.action.clone()?
+                } else {
+                    action
+                };
+                self.dialogs.pop();
+                self.perform(chosen)?;
+            }
+            (Dialog::Prompt { .. }, Action::Open) => self.accept_prompt()?,
+            (Dialog::Confirm { .. }, Action::Confirm) => {
+                if let Some(Dialog::Confirm { tool, arguments }) = self.dialogs.pop() {
+                    self.call(tool, arguments);
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// The prompt stays, with its text, if that is refused.
+    fn accept_prompt(&mut self) -> Done {
+        let Some(Dialog::Prompt { purpose, input }) = self.dialogs.last() else { return Ok(()) };
+        let text = input.text();
+        match purpose {
+            Purpose::Find { .. } | Purpose::Filter => {}
+            Purpose::Key { .. } | Purpose::Save(_) if text.is_empty() => return Err("Type a name".into()),
+            Purpose::Key { map, old } => {
+                let (map, old) = (map.clone(), old.clone());
+                self.form_mut().map(|form| form.name_key(&map, old.as_deref(), &text)).transpose()?;
+            }
+            Purpose::Save(export) => {
+                let in_home = text.strip_prefix("~/").zip(std::env::home_dir()).map(|(rest, home)| home.join(rest));
+                let path = in_home.unwrap_or_else(|| PathBuf::from(&text));
+                if path.exists() {
+                    return Err(format!("{text} exists already, and is never overwritten"));
+                }
+                self.effects.push(Effect::Save(path, export.bytes.clone()));
+            }
+        }
+        self.dialogs.pop();
+        Ok(())
+    }
+
+    pub(super) fn offer_to_save(&mut self, export: Export) {
+        let tool = match self.focus {
+            Panel::Result => self.results.in_view().map(|call| &call.tool),
+            Panel::Activity => None,
+            _ => self.detail.tool(),
+        };
+        // A tool's name is the server's text, and must not steer where the file goes.
+        let stem = tool
+            .map(|tool| text::slug(&text::excerpt(&tool.name, 60)))
+            .filter(|stem| !stem.is_empty())
+            .unwrap_or("mcp-loupe".into());
+        let numbered = (1..1_000).map(|number| {
+            format!("{stem}{}.{}", if number > 1 { format!("-{number}") } else { String::new() }, export.extension)
+        });
+        let name = numbered.into_iter().find(|name| !Path::new(name).exists()).unwrap_or_default();
+        self.dialogs.push(Dialog::prompt(Purpose::Save(export), &name));
+    }
+
+    pub(super) fn open_reader(&mut self, title: String, document: Document) {
+        self.dialogs.push(Dialog::Reader { title, viewer: Viewer::of(document) });
+    }
+
+    /// Shows one JSON value on its own: a string as its text, which may be JSON in turn.
+    pub(super) fn open_value(&mut self, title: String, value: Bytes, pattern: Option<Pattern>) {
+        let (mut viewer, mut document) = (Viewer::default(), self.around().document());
+        viewer.show((), (), &self.workspace.monitor, || {
+            (value.len(), move || {
+                document.text(&if value.starts_with(b"\"") { json::decode(&value).into_owned().into() } else { value });
+                document
+            })
+        });
+        viewer.pattern = pattern;
+        self.dialogs.push(Dialog::Reader { title, viewer });
+    }
+
+    pub(super) fn open_server_page(&mut self) -> Done {
+        let server = self.server()?;
+        self.open_reader(server.spec.name.clone(), servers::page(server, false, self.around()));
+        Ok(())
+    }
+}

@@ -1,0 +1,279 @@
+//! From a key to an action, and from an action to the part of the app that it concerns.
+
+use crossterm::event::KeyEvent;
+
+use super::{App, Effect};
+use crate::tui::action::{Action, Context, Panel};
+use crate::tui::dialog::{Dialog, Menu, Purpose};
+use crate::tui::form::Need;
+use crate::tui::keymap;
+use crate::tui::panels::activity::Tab;
+use crate::tui::panels::detail::Subject;
+use crate::workspace::Phase;
+
+/// The error says why something could not be done, and is shown in the key bar.
+pub(super) type Done = Result<(), String>;
+
+impl App {
+    /// Where the keys are, from the innermost place outwards.
+    pub(super) fn contexts(&self) -> Vec<Context> {
+        let mut contexts = self.dialogs.last().map_or_else(|| self.panel_contexts(), Dialog::contexts);
+        contexts.push(Context::Everywhere);
+        contexts
+    }
+
+    fn panel_contexts(&self) -> Vec<Context> {
+        use Context::*;
+        let wire = (self.activity.tab == Tab::Wire).then_some(Wire);
+        let own = match (self.focus, self.form()) {
+            (_, Some(form)) => form.contexts(),
+            (Panel::Tools, _) if self.tools.typing => vec![Picking, Text],
+            _ if self.workspace.servers.is_empty() => vec![Welcome],
+            (Panel::Servers, _) => vec![Servers, List],
+            (Panel::Tools, _) => vec![Tools, List],
+            (Panel::Detail | Panel::Result, _) => vec![Document, List],
+            (Panel::Activity, _) => {
+                [if self.activity.reading { Document } else { Feed }].into_iter().chain(wire).chain([List]).collect()
+            }
+        };
+        [own, vec![Panels]].concat()
+    }
+
+    /// Whether `c` is text here, and no command.
+    pub(super) fn takes(&self, c: char) -> bool {
+        match self.dialogs.last() {
+            Some(Dialog::Prompt { .. } | Dialog::Menu(Menu { query: Some(_), .. })) => true,
+            None if self.focus == Panel::Tools => self.tools.typing,
+            None | Some(Dialog::Question { .. }) => self.form().is_some_and(|form| form.takes(c)),
+            Some(_) => false,
+        }
+    }
+
+    pub(super) fn on_key(&mut self, key: KeyEvent) -> Done {
+        self.toast = None;
+        let typed = keymap::typed(key).filter(|c| self.takes(*c));
+        let action = self.keymap.find(&self.contexts(), &keymap::key_name(key)).map(|binding| binding.action);
+        self.quit_armed &= action == Some(Action::Interrupt);
+        match (typed, action) {
+            (Some(c), _) => self.on_text(c.encode_utf8(&mut [0; 4])),
+            (None, Some(action)) => self.perform(action),
+            (None, None) => Ok(()),
+        }
+    }
+
+    pub(super) fn on_text(&mut self, text: &str) -> Done {
+        if self.type_in_dialog(|input| input.insert_line(text)) {
+            return Ok(());
+        }
+        if self.dialogs.is_empty() && self.focus == Panel::Tools {
+            if !self.tools.typing {
+                self.tools.begin_search();
+            }
+            self.tools.query.insert_line(text);
+            self.tools.query_changed();
+            return Ok(());
+        }
+        self.result_is_fresh = false;
+        let is_on_top = matches!(self.dialogs.last(), None | Some(Dialog::Question { .. }));
+        Ok(self.form_mut().filter(|_| is_on_top).ok_or("There is no text field here")?.insert(text)?)
+    }
+
+    pub(super) fn perform(&mut self, action: Action) -> Done {
+        match action {
+            Action::Interrupt => self.interrupt(),
+            Action::Quit => self.effects.push(Effect::Quit),
+            Action::Suspend => self.effects.push(Effect::Suspend),
+            Action::Redraw => self.effects.push(Effect::Redraw),
+            Action::Help => self.open_help(),
+            Action::Palette => self.open_palette(),
+            Action::Reveal => {
+                self.revealed = !self.revealed;
+                self.say(if self.revealed { "Credentials are shown" } else { "Credentials are masked" });
+            }
+            Action::NextTheme => {
+                self.theme = self.theme.next()?;
+                self.say(format!("Theme: {}", self.theme.name));
+            }
+            _ if !self.dialogs.is_empty() => return self.perform_in_dialog(action),
+            _ => return self.perform_on_panels(action),
+        }
+        Ok(())
+    }
+
+    pub(super) fn focus_on(&mut self, panel: Panel) {
+        self.tools.typing = false;
+        self.tools.chosen |= self.tools.selected().is_some();
+        self.about_server =
+            if matches!(panel, Panel::Servers | Panel::Tools) { panel == Panel::Servers } else { self.about_server };
+        self.focus = panel;
+    }
+
+    fn perform_on_panels(&mut self, action: Action) -> Done {
+        match (action, self.focus) {
+            (Action::Focus(panel), _) => self.focus_on(panel),
+            (Action::NextPanel(by), from) => self.focus_on(Panel::ALL[(from as isize + by).rem_euclid(5) as usize]),
+            (Action::Zoom, _) => self.zoomed = !self.zoomed,
+            (Action::Back, _) => self.back(),
+            (Action::NextTab(by), Panel::Activity) => self.activity.switch_tab(by),
+            (Action::NextTab(_), _) => self.detail.shows_schema = !self.detail.shows_schema,
+            (Action::StartDemo, _) => {
+                let specs =
+                    crate::demo::specs(&self.settings).map_err(|error| format!("Cannot start the demo: {error}"))?;
+                specs.into_iter().for_each(|spec| self.workspace.add(spec));
+                self.focus_on(Panel::Tools);
+            }
+            (Action::Restart, _) => self.server()?.restart(),
+            (Action::Refresh, _) => self.server()?.refresh(),
+            (Action::ServerInfo, _) => self.open_server_page()?,
+            (Action::Repeat, _) => self.repeat()?,
+            (Action::ToggleRaw, Panel::Activity) => self.activity.pretty = !self.activity.pretty,
+            (Action::ToggleRaw, Panel::Result) => self.results.raw = !self.results.raw,
+            (Action::ToggleRaw, _) if self.form().is_none() => {
+                let from_form = self.detail.form().is_some();
+                self.detail.shows_schema |= from_form;
+                self.detail.raw = from_form || !self.detail.raw;
+            }
+            (Action::Search, Panel::Servers | Panel::Tools) => self.search_tools(),
+            (Action::Search, _) if self.form().is_some() => self.search_tools(),
+            (_, Panel::Servers) => self.perform_on_servers(action)?,
+            (_, Panel::Tools) => self.perform_on_tools(action)?,
+            (_, Panel::Activity) if !self.activity.reading => self.perform_on_feed(action)?,
+            _ if self.form().is_some() => self.perform_on_form(action)?,
+            _ => self.perform_on_document(action)?,
+        }
+        Ok(())
+    }
+
+    fn search_tools(&mut self) {
+        self.focus_on(Panel::Tools);
+        self.tools.begin_search();
+    }
+
+    fn back(&mut self) {
+        if self.viewer_mut().is_some_and(|viewer| viewer.pattern.take().is_some()) {
+            return;
+        }
+        match self.focus {
+            Panel::Tools if self.tools.shows_query() => self.tools.clear_search(),
+            Panel::Activity if self.activity.reading => self.activity.reading = false,
+            Panel::Activity if !self.activity.filter().is_empty() => self.activity.set_filter(String::new()),
+            _ if self.zoomed => self.zoomed = false,
+            Panel::Detail if self.about_server => self.focus_on(Panel::Servers),
+            _ => self.focus_on(Panel::Tools),
+        }
+    }
+
+    fn perform_on_servers(&mut self, action: Action) -> Done {
+        match action {
+            Action::Move(motion) => self.servers.apply(motion),
+            Action::Open => {
+                let server = self.server()?.clone();
+                match server.state().phase {
+                    Phase::Failed(_) => server.restart(),
+                    _ if self.tools.go_to_server(&server.spec.name) => self.focus_on(Panel::Tools),
+                    _ => self.focus_on(Panel::Detail),
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn perform_on_tools(&mut self, action: Action) -> Done {
+        match action {
+            Action::Edit(edit) => {
+                if self.tools.query.edit(edit) {
+                    self.tools.query_changed();
+                }
+            }
+            Action::Open if self.tools.selected_group().is_none() => {
+                if matches!(self.detail.subject, Subject::Note(..))
+                    || (self.tools.typing && self.tools.selected().is_none())
+                {
+                    return Err("No tool matches".into());
+                }
+                self.detail.shows_schema = false;
+                self.focus_on(Panel::Detail);
+            }
+            Action::Copy => self.copy(self.tools.selected().ok_or("There is no tool here")?.name.clone().into())?,
+            _ => self.tools.apply(action),
+        }
+        Ok(())
+    }
+
+    fn perform_on_feed(&mut self, action: Action) -> Done {
+        match action {
+            Action::Move(motion) => self.activity.apply(motion),
+            Action::Open => self.activity.read(),
+            Action::Search => self.dialogs.push(Dialog::prompt(Purpose::Filter, self.activity.filter())),
+            Action::Copy => self.copy(self.activity.export(false, self.around())?.bytes)?,
+            Action::Save => self.offer_to_save(self.activity.export(true, self.around())?),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    pub(super) fn perform_on_form(&mut self, action: Action) -> Done {
+        match action {
+            Action::Send | Action::SendAnyway => return self.send(action == Action::SendAnyway),
+            Action::Preview => return self.preview(),
+            Action::RowMenu => self.open_row_menu(),
+            Action::Copy => return self.copy_arguments(),
+            _ => {
+                self.result_is_fresh = false;
+                match self.form_mut().map(|form| form.apply(action)).transpose()?.flatten() {
+                    Some(Need::Editor { text, extension }) => self.effects.push(Effect::Edit { text, extension }),
+                    Some(Need::Key { map, old }) => self
+                        .dialogs
+                        .push(Dialog::prompt(Purpose::Key { map, old: old.clone() }, &old.unwrap_or_default())),
+                    None => {}
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn perform_on_document(&mut self, action: Action) -> Done {
+        let Some(viewer) = self.viewer_mut() else { return Ok(()) };
+        match (action, viewer.leaf()) {
+            (Action::Open, Some(leaf)) => {
+                let (title, pattern) = (viewer.path().unwrap_or("value".into()), viewer.pattern.clone());
+                self.open_value(title, leaf, pattern);
+            }
+            (Action::Search, _) => {
+                viewer.begin_search();
+                self.dialogs.push(Dialog::prompt(Purpose::Find { missing: false }, ""));
+            }
+            (Action::NextMatch(by), _) => viewer.next_match(by > 0).then_some(()).ok_or("No match")?,
+            (Action::Copy, _) => {
+                let text = viewer.copy()?;
+                self.copy(text)?;
+            }
+            (Action::CopyPath, _) => {
+                let path = viewer.path().ok_or("This is no value inside JSON")?;
+                self.copy(path.into())?;
+            }
+            (Action::Save, _) => {
+                let export = viewer.export()?;
+                self.offer_to_save(export);
+            }
+            _ => viewer.apply(action),
+        }
+        Ok(())
+    }
+
+    pub(super) fn copy(&mut self, text: bytes::Bytes) -> Done {
+        let size = crate::text::size(text.len());
+        if text.len() > crate::limits::CLIPBOARD_BYTES {
+            return Err(format!(
+                "{size} is more than a terminal's clipboard takes; {} saves it",
+                self.keymap.key_of("save")
+            ));
+        }
+        // It may be pasted into a terminal next.
+        self.effects
+            .push(Effect::Copy(crate::text::visible_lines(&String::from_utf8_lossy(&text)).into_owned().into()));
+        self.say(format!("Sent {size} to the terminal's clipboard"));
+        Ok(())
+    }
+}

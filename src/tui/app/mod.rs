@@ -1,0 +1,286 @@
+//! The whole state of the TUI. A message changes it and may ask for effects; `settle` then readies it for drawing.
+
+mod calling;
+mod dialogs;
+mod dispatch;
+mod help;
+mod mouse;
+mod view;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use crossterm::event::{Event, KeyEventKind};
+use futures_util::future::BoxFuture;
+use ratatui::layout::Rect;
+
+use super::action::Panel;
+use super::canvas;
+use super::dialog::Dialog;
+use super::document::Viewer;
+use super::form::Form;
+use super::keymap::Keymap;
+use super::layout::{Layout, Wishes};
+use super::panels::Surroundings;
+use super::panels::activity::Activity;
+use super::panels::detail::{Detail, Subject};
+use super::panels::result::{CallId, Results};
+use super::panels::tools::ToolList;
+use super::scroll::Scroll;
+use super::theme::Theme;
+use crate::catalog::Tool;
+use crate::mcp::{Question, Settings};
+use crate::styled::{Styled, Tone};
+use crate::text;
+use crate::workspace::{Outcome, Phase, Server, Workspace};
+
+pub enum Message {
+    Terminal(Event),
+    Question(Question),
+    Finished(CallId, Outcome),
+    Edited(Result<String, String>),
+    /// How an effect went, in words.
+    Report(Result<String, String>),
+}
+
+pub enum Effect {
+    Task(BoxFuture<'static, Message>),
+    Copy(Bytes),
+    Save(PathBuf, Bytes),
+    Edit { text: String, extension: &'static str },
+    PrepareSearch(Arc<[Arc<Tool>]>),
+    Redraw,
+    Suspend,
+    Quit,
+}
+
+pub struct App {
+    pub workspace: Workspace,
+    pub effects: Vec<Effect>,
+    /// For the demo servers, if they are started later.
+    settings: Settings,
+    keymap: Keymap,
+    theme: Theme,
+    screen: Rect,
+    layout: Layout,
+    focus: Panel,
+    zoomed: bool,
+    revealed: bool,
+    servers: Scroll,
+    /// Each server's tools as last taken into the list.
+    listed: Vec<Arc<[Arc<Tool>]>>,
+    tools: ToolList,
+    /// Servers, not Tools, was the list that last had the focus.
+    about_server: bool,
+    detail: Detail,
+    results: Results,
+    result_is_fresh: bool,
+    activity: Activity,
+    dialogs: Vec<Dialog>,
+    /// Takes the key bar's place until the next key.
+    toast: Option<Styled>,
+    quit_armed: bool,
+}
+
+/// A macro, because a method would borrow all of the app and a panel could then not be changed.
+macro_rules! surroundings {
+    ($app:expr) => {
+        Surroundings {
+            monitor: &$app.workspace.monitor,
+            keymap: &$app.keymap,
+            revealed: $app.revealed,
+            several_servers: $app.workspace.servers.len() > 1,
+        }
+    };
+}
+
+impl App {
+    pub fn new(workspace: Workspace, settings: Settings, theme: Theme, revealed: bool, screen: Rect) -> App {
+        App {
+            workspace,
+            effects: Vec::new(),
+            settings,
+            keymap: Keymap::default(),
+            theme,
+            screen,
+            layout: Layout::default(),
+            focus: Panel::Tools,
+            zoomed: false,
+            revealed,
+            servers: Scroll::default(),
+            listed: Vec::new(),
+            tools: ToolList::default(),
+            about_server: false,
+            detail: Detail::default(),
+            results: Results::default(),
+            result_is_fresh: false,
+            activity: Activity::default(),
+            dialogs: Vec::new(),
+            toast: None,
+            quit_armed: false,
+        }
+    }
+
+    fn around(&self) -> Surroundings<'_> {
+        surroundings!(self)
+    }
+
+    pub fn update(&mut self, message: Message) {
+        let outcome = match message {
+            Message::Terminal(Event::Key(key)) if key.kind != KeyEventKind::Release => self.on_key(key),
+            Message::Terminal(Event::Paste(text)) => {
+                self.toast = None;
+                // Terminals send a pasted line break as a carriage return.
+                self.on_text(&text.replace("\r\n", "\n").replace('\r', "\n"))
+            }
+            Message::Terminal(Event::Mouse(mouse)) => self.on_mouse(mouse),
+            Message::Terminal(Event::Resize(width, height)) => {
+                self.screen = Rect::new(0, 0, width, height);
+                Ok(())
+            }
+            Message::Terminal(_) => Ok(()),
+            Message::Question(question) => {
+                self.ask(question);
+                Ok(())
+            }
+            Message::Finished(id, outcome) => {
+                self.finish(id, outcome);
+                Ok(())
+            }
+            Message::Edited(text) => {
+                text.map(|text| self.form_mut().into_iter().for_each(|form| form.take_edited(&text)))
+            }
+            Message::Report(report) => report.map(|done| self.say(done)),
+        };
+        if let Err(why_not) = outcome {
+            self.toast = Some(Styled::new(Tone::Warning, why_not));
+        }
+    }
+
+    fn say(&mut self, text: impl Into<String>) {
+        self.toast = Some(Styled::new(Tone::Success, text));
+    }
+
+    /// Takes in what the servers have done, and fits every panel to its place.
+    pub fn settle(&mut self) {
+        self.take_in_tools();
+        self.dialogs.truncate(self.dialogs.iter().position(is_withdrawn).unwrap_or(usize::MAX));
+        self.detail.show(self.subject());
+        self.results.follow(self.detail.tool());
+        if let Some(form) = self.detail.form_mut().filter(|_| self.focus == Panel::Detail) {
+            form.open();
+        }
+        let of_this_tool = |tool: &Arc<Tool>| self.results.last_call_of(tool).is_some();
+        let wishes = Wishes {
+            focus: self.focus,
+            zoomed: self.zoomed,
+            servers: self.workspace.servers.len(),
+            form_height: self.detail.form().map(Form::wanted_height),
+            has_result: self.detail.tool().is_some_and(of_this_tool),
+            result_is_fresh: self.result_is_fresh,
+        };
+        self.layout = Layout::new(self.screen, &wishes);
+        let around = surroundings!(self);
+        for (panel, area) in self.layout.shown() {
+            match panel {
+                Panel::Servers => self.servers.fit(wishes.servers, canvas::inside(area).height),
+                Panel::Tools => self.tools.fit(area),
+                Panel::Detail => self.detail.fit(area, around),
+                Panel::Result => self.results.fit(area, around),
+                Panel::Activity => self.activity.fit(area, around),
+            }
+        }
+        self.dialogs.iter_mut().for_each(|dialog| dialog.fit(self.screen, self.revealed));
+    }
+
+    fn take_in_tools(&mut self) {
+        let lists: Vec<_> = self.workspace.servers.iter().map(|server| server.state().tools).collect();
+        if lists.len() == self.listed.len() && lists.iter().zip(&self.listed).all(|(new, old)| Arc::ptr_eq(new, old)) {
+            return;
+        }
+        let all: Arc<[_]> = lists.concat().into();
+        self.effects.push(Effect::PrepareSearch(all.clone()));
+        self.tools.set_tools(all);
+        self.listed = lists;
+    }
+
+    fn subject(&self) -> Subject {
+        // An open form stays even if its tool leaves the list: the next keys must not fill in or send another.
+        if let Some(open) = self.detail.tool().filter(|_| self.focus == Panel::Detail)
+            && self.tools.selected().is_none_or(|selected| !selected.is(open))
+        {
+            return Subject::Tool(open.clone());
+        }
+        let server = self.workspace.servers.get(self.servers.cursor).cloned();
+        match (self.tools.selected(), self.tools.selected_group(), server) {
+            (.., None) => Subject::Welcome,
+            (.., Some(server)) if self.about_server || self.listed.iter().all(|tools| tools.is_empty()) => {
+                Subject::Server(server)
+            }
+            (Some(tool), ..) => Subject::Tool(tool.clone()),
+            (_, Some((label, count)), _) => Subject::Note(
+                label.into(),
+                format!("{}. Enter folds or unfolds the group.", text::counted(count, "tool")),
+            ),
+            _ => Subject::Note(
+                "No match".into(),
+                "Names match fuzzily; titles, descriptions and #tags by the start of a word.".into(),
+            ),
+        }
+    }
+
+    /// The server that `R` and `i` are about.
+    fn server(&self) -> Result<&Arc<Server>, &'static str> {
+        let of_result = self.results.in_view().filter(|_| self.focus == Panel::Result).map(|call| &call.tool);
+        let of_tool = of_result.or(self.detail.tool()).and_then(|tool| self.workspace.server(&tool.server));
+        of_tool.or(self.workspace.servers.get(self.servers.cursor)).ok_or("There is no server")
+    }
+
+    /// Whether something on screen counts the time.
+    pub fn is_animated(&self) -> bool {
+        let connecting = |server: &Arc<Server>| matches!(server.state().phase, Phase::Connecting { .. });
+        self.results.running().next().is_some() || self.workspace.servers.iter().any(connecting)
+    }
+
+    pub fn is_asking(&self) -> bool {
+        self.dialogs.iter().any(|dialog| matches!(dialog, Dialog::Question { .. }))
+    }
+
+    /// The topmost dialog that holds something to act on, as opposed to a menu or prompt about it.
+    fn holder(&self) -> Option<usize> {
+        self.dialogs.iter().rposition(|dialog| matches!(dialog, Dialog::Reader { .. } | Dialog::Question { .. }))
+    }
+
+    /// The form that keys go to.
+    fn form(&self) -> Option<&Form> {
+        match self.holder().map(|at| &self.dialogs[at]) {
+            Some(Dialog::Question { form, .. }) => Some(form),
+            Some(_) => None,
+            None => self.detail.form().filter(|_| self.focus == Panel::Detail),
+        }
+    }
+
+    fn form_mut(&mut self) -> Option<&mut Form> {
+        match self.holder().map(|at| &mut self.dialogs[at]) {
+            Some(Dialog::Question { form, .. }) => Some(form),
+            Some(_) => None,
+            None => self.detail.form_mut().filter(|_| self.focus == Panel::Detail),
+        }
+    }
+
+    /// The document that keys go to.
+    fn viewer_mut(&mut self) -> Option<&mut Viewer> {
+        match (self.holder().map(|at| &mut self.dialogs[at]), self.focus) {
+            (Some(Dialog::Reader { viewer, .. }), _) => Some(viewer),
+            (None, Panel::Detail) if self.detail.form().is_none() => Some(&mut self.detail.viewer),
+            (None, Panel::Result) => Some(&mut self.results.viewer),
+            (None, Panel::Activity) if self.activity.reading => Some(&mut self.activity.viewer),
+            _ => None,
+        }
+    }
+}
+
+fn is_withdrawn(dialog: &Dialog) -> bool {
+    matches!(dialog, Dialog::Question { question, .. } if question.reply.is_closed())
+}

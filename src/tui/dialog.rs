@@ -1,0 +1,192 @@
+//! What can lie over the panels. Dialogs form one stack, and the top one gets the keys.
+
+use ratatui::layout::Rect;
+use std::sync::Arc;
+
+use super::action::{Action, Context};
+use super::canvas::{self, Canvas};
+use super::document::{Export, Viewer};
+use super::form::Form;
+use super::input::Input;
+use super::layout::centred;
+use super::scroll::Scroll;
+use crate::catalog::Tool;
+use crate::form::{Arguments, Path};
+use crate::mcp::Question;
+use crate::styled::{Styled, Tone};
+
+pub struct MenuItem {
+    pub key: String,
+    pub label: String,
+    /// Or why it cannot be done here.
+    pub action: Result<Action, String>,
+}
+
+pub struct Menu {
+    title: String,
+    items: Vec<MenuItem>,
+    /// A palette is filtered by typing; a row's menu takes its letters as keys.
+    pub query: Option<Input>,
+    shown: Vec<usize>,
+    pub scroll: Scroll,
+}
+
+impl Menu {
+    pub fn new(title: String, items: Vec<MenuItem>, filtered: bool) -> Menu {
+        Menu {
+            title,
+            shown: (0..items.len()).collect(),
+            items,
+            query: filtered.then(Input::default),
+            scroll: Scroll::default(),
+        }
+    }
+
+    pub fn filter(&mut self) {
+        let query = self.query.as_ref().map(Input::text).unwrap_or_default().to_lowercase();
+        let matches = |item: &MenuItem| query.split_whitespace().all(|word| item.label.to_lowercase().contains(word));
+        self.shown = (0..self.items.len()).filter(|at| matches(&self.items[*at])).collect();
+        self.scroll.cursor = 0;
+    }
+
+    pub fn selected(&self) -> Option<&MenuItem> {
+        self.items.get(*self.shown.get(self.scroll.cursor)?)
+    }
+
+    pub fn list_area(&self, dialog: Rect) -> Rect {
+        canvas::split_top(canvas::inside(dialog), self.query.is_some().into()).1
+    }
+
+    fn draw(&self, canvas: &mut Canvas, area: Rect) {
+        self.query.iter().for_each(|query| query.draw_line(canvas, canvas::row(canvas::inside(area), 0), ": ", true));
+        if self.shown.is_empty() {
+            canvas.hint(self.list_area(area), "No action matches.");
+        }
+        self.scroll.draw(canvas, self.list_area(area), true, |canvas, at, row| {
+            let item = &self.items[self.shown[at]];
+            let tone = if item.action.is_ok() { Tone::Plain } else { Tone::Muted };
+            match self.query {
+                Some(_) => canvas.line_with_tail(
+                    row,
+                    &Styled::new(tone, &item.label).with_margin(" "),
+                    &Styled::new(Tone::Key, format!("{} ", item.key)),
+                ),
+                None => {
+                    canvas.line(row, &Styled::new(Tone::Accent, format!(" {}  ", item.key)).then(tone, &item.label))
+                }
+            }
+        });
+    }
+}
+
+/// What a line of typed text is for.
+pub enum Purpose {
+    Find { missing: bool },
+    Filter,
+    Key { map: Path, old: Option<String> },
+    Save(Export),
+}
+
+pub enum Dialog {
+    Menu(Menu),
+    Prompt {
+        purpose: Purpose,
+        input: Input,
+    },
+    /// Before a call of a destructive tool.
+    Confirm {
+        tool: Arc<Tool>,
+        arguments: Arguments,
+    },
+    Reader {
+        title: String,
+        viewer: Viewer,
+    },
+    Question {
+        question: Question,
+        form: Form,
+    },
+}
+
+impl Dialog {
+    pub fn prompt(purpose: Purpose, text: &str) -> Dialog {
+        Dialog::Prompt { purpose, input: Input::new(text) }
+    }
+
+    pub fn contexts(&self) -> Vec<Context> {
+        match self {
+            Dialog::Menu(Menu { query: None, .. }) => vec![Context::RowMenu, Context::Picking],
+            Dialog::Menu(_) | Dialog::Prompt { .. } => vec![Context::Picking, Context::Text],
+            Dialog::Confirm { .. } => vec![Context::Confirming],
+            Dialog::Reader { .. } => vec![Context::Document, Context::List, Context::Reading],
+            Dialog::Question { form, .. } => [form.contexts(), vec![Context::Question]].concat(),
+        }
+    }
+
+    /// Finding and filtering happen on the bottom line, so as not to cover what they act on.
+    pub fn takes_bar(&self) -> bool {
+        matches!(self, Dialog::Prompt { purpose: Purpose::Find { .. } | Purpose::Filter, .. })
+    }
+
+    pub fn area(&self, screen: Rect) -> Rect {
+        match self {
+            _ if self.takes_bar() => canvas::split_bottom(screen, 1).1,
+            Dialog::Menu(menu) if menu.query.is_some() => centred(screen, 84, 22),
+            Dialog::Menu(menu) => centred(screen, 52, menu.items.len() as u16 + 2),
+            Dialog::Prompt { .. } => centred(screen, 64, 3),
+            Dialog::Confirm { .. } => centred(screen, 60, 6),
+            Dialog::Reader { .. } => centred(screen, 100, 38),
+            Dialog::Question { form, .. } => centred(screen, 76, form.wanted_height().clamp(12, 30) as u16 + 4),
+        }
+    }
+
+    pub fn fit(&mut self, screen: Rect, revealed: bool) {
+        let area = self.area(screen);
+        match self {
+            Dialog::Menu(menu) => menu.scroll.fit(menu.shown.len(), menu.list_area(area).height),
+            Dialog::Reader { viewer, .. } => viewer.fit(canvas::inside(area)),
+            Dialog::Question { form, .. } => form.fit(canvas::inside(area), revealed),
+            Dialog::Prompt { .. } | Dialog::Confirm { .. } => {}
+        }
+    }
+
+    pub fn draw(&self, canvas: &mut Canvas, screen: Rect, focused: bool) {
+        let area = self.area(screen);
+        canvas.clear(area);
+        canvas.cursor = None;
+        let title = match self {
+            Dialog::Prompt { purpose: Purpose::Find { missing }, input } => {
+                return input.draw_line(canvas, area, if *missing { " no match: " } else { " find: " }, true);
+            }
+            Dialog::Prompt { purpose: Purpose::Filter, input } => {
+                return input.draw_line(canvas, area, " filter (!word excludes): ", true);
+            }
+            Dialog::Prompt { purpose: Purpose::Key { .. }, .. } => "Name of the key".into(),
+            Dialog::Prompt { purpose: Purpose::Save(export), .. } => {
+                format!("Save {} as", crate::text::size(export.bytes.len()))
+            }
+            Dialog::Menu(Menu { title, .. }) | Dialog::Reader { title, .. } => title.clone(),
+            Dialog::Confirm { tool, .. } => format!("Call {}?", tool.name),
+            Dialog::Question { question, .. } => format!("{} asks", question.server),
+        };
+        let inner = canvas.panel(area, &Styled::new(Tone::Accent, format!(" {title}")), &Styled::default(), true);
+        match self {
+            Dialog::Menu(menu) => menu.draw(canvas, area),
+            Dialog::Prompt { input, .. } => input.draw_line(canvas, inner, " ", true),
+            Dialog::Reader { viewer, .. } => viewer.draw(canvas, true),
+            Dialog::Question { form, .. } => form.draw(canvas, focused),
+            Dialog::Confirm { tool, .. } => {
+                let warning = Styled::new(Tone::Warning, format!("{} marks this tool as destructive.", tool.server))
+                    .with_margin(" ");
+                let keys = Styled::new(Tone::Accent, " y")
+                    .then(Tone::Plain, " calls it   ")
+                    .then(Tone::Accent, "n")
+                    .then(Tone::Plain, " does not");
+                canvas.lines(
+                    inner,
+                    &[canvas::wrap(&warning, inner.width.into(), true), vec![Styled::default(), keys]].concat(),
+                );
+            }
+        }
+    }
+}

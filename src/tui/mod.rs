@@ -1,0 +1,171 @@
+//! The terminal front: key, action, update, effects. It draws when something has changed, and has no timer while idle.
+
+mod action;
+mod app;
+mod canvas;
+mod dialog;
+mod document;
+mod editor;
+mod form;
+mod input;
+mod keymap;
+mod layout;
+mod panels;
+mod scroll;
+mod terminal;
+mod theme;
+
+use std::io::{self, IsTerminal, Write};
+use std::path::Path;
+use std::time::Duration;
+
+use crossterm::event::{Event, EventStream};
+use futures_util::StreamExt;
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep, sleep_until};
+
+use crate::mcp::{Question, Settings};
+use crate::transport::process::{self, EndSignals};
+use crate::workspace::{ServerSpec, Workspace};
+use app::{App, Effect, Message};
+use terminal::Terminal;
+use theme::Theme;
+
+const TICK: Duration = Duration::from_millis(100);
+/// Servers may cause a short burst of frames at once, and after that one per interval. Keys are never held back.
+const FRAME_INTERVAL: Duration = Duration::from_millis(25);
+const FRAME_BURST: u32 = 8;
+
+pub struct Options {
+    pub settings: Settings,
+    pub theme: Option<String>,
+    pub mouse: bool,
+    pub reveal: bool,
+}
+
+/// The key reference of the manual.
+pub fn key_reference() -> String {
+    keymap::Keymap::default().reference()
+}
+
+/// Runs until the user quits or a signal comes, and gives the exit code.
+pub async fn run(specs: Vec<ServerSpec>, options: Options) -> io::Result<u8> {
+    if !io::stdout().is_terminal() {
+        return Err(io::Error::other("The TUI needs a terminal. In a script, use tools, describe or call."));
+    }
+    let theme = Theme::load(options.theme.as_deref()).map_err(io::Error::other)?;
+    crossterm::style::force_color_output(!theme.is_colourless());
+    let signals = EndSignals::listen()?;
+    let terminal = Terminal::take(options.mouse)?;
+    let screen = terminal.area()?;
+    let (workspace, questions) = Workspace::start(specs, true);
+    let mut app = App::new(workspace, options.settings, theme, options.reveal, screen);
+    let runner =
+        Runner { terminal, events: None, signals, questions, tasks: JoinSet::new(), next_frame: Instant::now() };
+    let outcome = runner.run(&mut app).await;
+    app.workspace.shut_down().await;
+    outcome
+}
+
+struct Runner {
+    terminal: Terminal,
+    /// `None` while another program has the terminal, so that we do not read its keys.
+    events: Option<EventStream>,
+    signals: EndSignals,
+    questions: mpsc::Receiver<Question>,
+    tasks: JoinSet<Message>,
+    /// When the frames that servers have caused so far would be paid off.
+    next_frame: Instant,
+}
+
+impl Runner {
+    async fn run(mut self, app: &mut App) -> io::Result<u8> {
+        let monitor = app.workspace.monitor.clone();
+        loop {
+            app.settle();
+            // Keys that are waiting already are handled before the screen is drawn again.
+            if !crossterm::event::poll(Duration::ZERO)? {
+                self.terminal.draw(|frame| app.draw(frame))?;
+            }
+            for effect in std::mem::take(&mut app.effects) {
+                if let Some(code) = self.carry_out(effect, app).await? {
+                    return Ok(code);
+                }
+            }
+            let earliest =
+                self.next_frame.checked_sub(FRAME_INTERVAL * FRAME_BURST).filter(|earliest| *earliest > Instant::now());
+            let changed = async {
+                if let Some(earliest) = earliest {
+                    sleep_until(earliest).await;
+                }
+                monitor.changed().await;
+            };
+            tokio::select! {
+                biased;
+                code = self.signals.next() => return Ok(code),
+                event = self.events.get_or_insert_with(EventStream::new).next() => match event {
+                    Some(event) => app.update(Message::Terminal(event?)),
+                    None => return Ok(0),
+                },
+                Some(Ok(message)) = self.tasks.join_next() => app.update(message),
+                Some(question) = self.questions.recv(), if !app.is_asking() => app.update(Message::Question(question)),
+                () = changed => self.next_frame = self.next_frame.max(Instant::now()) + FRAME_INTERVAL,
+                () = sleep(TICK), if app.is_animated() => {}
+            }
+        }
+    }
+
+    /// Gives an exit code if it is time to end.
+    async fn carry_out(&mut self, effect: Effect, app: &mut App) -> io::Result<Option<u8>> {
+        match effect {
+            Effect::Quit => return Ok(Some(0)),
+            Effect::Task(task) => drop(self.tasks.spawn(task)),
+            Effect::Copy(text) => self.terminal.copy(&text)?,
+            Effect::Save(path, bytes) => drop(self.tasks.spawn_blocking(move || Message::Report(save(&path, &bytes)))),
+            Effect::PrepareSearch(tools) if tools.is_empty() => {}
+            Effect::PrepareSearch(tools) => {
+                drop(tokio::task::spawn_blocking(move || tools.iter().for_each(|tool| tool.prepare_search())))
+            }
+            Effect::Redraw => {
+                self.terminal.forget_screen()?;
+                self.resume(app)?;
+            }
+            Effect::Suspend => {
+                self.events = None;
+                self.terminal.lend(async { process::suspend_self() }).await??;
+                self.resume(app)?;
+            }
+            Effect::Edit { text, extension } => {
+                self.events = None;
+                let editing = async {
+                    tokio::select! {
+                        edited = editor::edit(&text, extension) => Ok(edited),
+                        code = self.signals.next_not_from_keyboard() => Err(code),
+                    }
+                };
+                match self.terminal.lend(editing).await? {
+                    Ok(edited) => app.update(Message::Edited(edited)),
+                    Err(code) => return Ok(Some(code)),
+                }
+                self.resume(app)?;
+            }
+        }
+        Ok(None)
+    }
+
+    /// Draws again on a terminal that may have changed meanwhile.
+    fn resume(&mut self, app: &mut App) -> io::Result<()> {
+        let screen = self.terminal.area()?;
+        app.update(Message::Terminal(Event::Resize(screen.width, screen.height)));
+        app.workspace.monitor.announce_change();
+        Ok(())
+    }
+}
+
+fn save(path: &Path, bytes: &[u8]) -> Result<String, String> {
+    let written = crate::files::private().create_new(true).open(path).and_then(|mut file| file.write_all(bytes));
+    written
+        .map(|()| format!("Saved {}", path.display()))
+        .map_err(|error| format!("Cannot save {}: {error}", path.display()))
+}

@@ -1,0 +1,154 @@
+//! Panel 3: the selected tool's form or schema, or a page about a server.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use ratatui::layout::Rect;
+
+use super::{Surroundings, servers, tab_at, tabs, title};
+use crate::catalog::Tool;
+use crate::styled::{Styled, Tone};
+use crate::text;
+use crate::tui::canvas::{self, Canvas};
+use crate::tui::document::{Document, Viewer};
+use crate::tui::form::Form;
+use crate::workspace::Server;
+
+const TABS: [&str; 2] = ["Call", "Schema"];
+const INTRODUCTION_CHARS: usize = 3_000;
+
+#[derive(Clone, Default)]
+pub enum Subject {
+    #[default]
+    Welcome,
+    Server(Arc<Server>),
+    Tool(Arc<Tool>),
+    /// A title and a line of advice.
+    Note(String, String),
+}
+
+#[derive(Default)]
+pub struct Detail {
+    pub subject: Subject,
+    pub shows_schema: bool,
+    pub raw: bool,
+    pub viewer: Viewer,
+    /// By URN: the form in view, and every form that has been typed in.
+    forms: HashMap<String, (Arc<Tool>, Form)>,
+}
+
+fn introduction(tool: &Tool) -> Vec<Styled> {
+    let description = tool.description();
+    let description = text::excerpt(&description, INTRODUCTION_CHARS).split_whitespace().collect::<Vec<_>>().join(" ");
+    let title = tool.title().filter(|title| *title != tool.name).map(|title| Styled::new(Tone::Strong, title + "  "));
+    let prose = title.unwrap_or_default().then(Tone::Plain, description);
+    [prose].into_iter().filter(|line| !line.plain().is_empty()).chain(tool.marks()).collect()
+}
+
+impl Detail {
+    pub fn show(&mut self, subject: Subject) {
+        if let Subject::Tool(tool) = &subject
+            && self.tool().is_none_or(|shown| !Arc::ptr_eq(shown, tool))
+        {
+            let urn = tool.urn();
+            self.forms.retain(|other, (_, form)| form.is_touched() || *other == urn);
+            let (made_for, form) =
+                self.forms.entry(urn).or_insert_with(|| (tool.clone(), Form::new(&tool.input_schema, Vec::new())));
+            if made_for.input_schema != tool.input_schema {
+                form.change_schema(&tool.input_schema);
+            }
+            (*made_for, form.introduction) = (tool.clone(), introduction(tool));
+        }
+        self.subject = subject;
+    }
+
+    pub fn tool(&self) -> Option<&Arc<Tool>> {
+        if let Subject::Tool(tool) = &self.subject { Some(tool) } else { None }
+    }
+
+    /// The form, if that is what is in view.
+    pub fn form(&self) -> Option<&Form> {
+        self.forms.get(&self.tool().filter(|_| !self.shows_schema)?.urn()).map(|(_, form)| form)
+    }
+
+    pub fn form_mut(&mut self) -> Option<&mut Form> {
+        let urn = self.tool().filter(|_| !self.shows_schema)?.urn();
+        self.forms.get_mut(&urn).map(|(_, form)| form)
+    }
+
+    pub fn click_title(&mut self, panel: Rect, x: u16) {
+        let tabs_start = panel.right().saturating_sub(canvas::width(&TABS.join("  ")) as u16 + 4);
+        if let Some(tab) = x.checked_sub(tabs_start).and_then(|offset| tab_at(&TABS, offset)) {
+            self.shows_schema = tab == 1;
+        }
+    }
+
+    pub fn fit(&mut self, panel: Rect, around: Surroundings) {
+        let (area, raw) = (canvas::inside(panel), self.raw);
+        if let Some(form) = self.form_mut() {
+            return form.fit(area, around.revealed);
+        }
+        let ready = |document: Document| (0, move || document);
+        match &self.subject {
+            Subject::Welcome => self.viewer.show("welcome", (), around.monitor, || ready(welcome())),
+            Subject::Note(..) => return,
+            Subject::Server(server) => {
+                let version = servers::page_version(server, around);
+                self.viewer.show((&server.spec.name, raw), version, around.monitor, || {
+                    ready(servers::page(server, raw, around))
+                });
+            }
+            Subject::Tool(tool) => {
+                self.viewer.show((tool.urn(), raw), (Arc::as_ptr(tool), around.revealed), around.monitor, || {
+                    let (tool, mut document) = (tool.clone(), around.document());
+                    (tool.raw.len(), move || {
+                        if raw {
+                            document.json(&tool.raw)
+                        } else {
+                            document.lines(tool.describe())
+                        }
+                        document
+                    })
+                })
+            }
+        }
+        self.viewer.fit(area);
+    }
+
+    pub fn draw(&self, canvas: &mut Canvas, panel: Rect, focused: bool) {
+        let (name, note) = match &self.subject {
+            Subject::Welcome => ("Welcome", Styled::default()),
+            Subject::Note(name, _) => (name.as_str(), Styled::default()),
+            Subject::Server(server) => (server.spec.name.as_str(), Styled::new(Tone::Muted, "server")),
+            Subject::Tool(tool) => {
+                (tool.name.as_str(), Styled { spans: tabs(&TABS, self.shows_schema.into()), ..Styled::default() })
+            }
+        };
+        let inner = canvas.panel(panel, &title(3, name, focused), &note, focused);
+        match (self.form(), &self.subject) {
+            (Some(form), _) => form.draw(canvas, focused),
+            (_, Subject::Note(_, advice)) => canvas.hint(inner, advice),
+            _ => self.viewer.draw(canvas, focused),
+        }
+    }
+}
+
+fn welcome() -> Document {
+    let mut page = Document::default();
+    page.line(Styled::new(Tone::Strong, "mcp-loupe browses and calls the tools of MCP servers."));
+    page.gap();
+    page.line(
+        Styled::new(Tone::Plain, "Press ")
+            .then(Tone::Accent, "Enter")
+            .then(Tone::Plain, " to try it on the built-in demo."),
+    );
+    for (purpose, command) in [
+        ("To start a server of your own:", "mcp-loupe -- python server.py"),
+        ("To reach one over HTTP:", "mcp-loupe http://localhost:8000/mcp"),
+        ("With a credential:", "mcp-loupe --url URL -H \"Authorization: Bearer $TOKEN\""),
+    ] {
+        page.gap();
+        page.lines([Styled::new(Tone::Plain, purpose), Styled::new(Tone::String, command).with_margin("  ")]);
+    }
+    page
+}

@@ -1,0 +1,223 @@
+//! Panel 2: the tools of all servers, searched or grouped.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use ratatui::layout::Rect;
+
+use super::{Surroundings, title};
+use crate::catalog::{self, Grouping, Search, Tool};
+use crate::styled::{Styled, Tone};
+use crate::tui::action::{Action, Motion};
+use crate::tui::canvas::{self, Canvas};
+use crate::tui::input::Input;
+use crate::tui::scroll::Scroll;
+
+enum Row {
+    Group { label: String, count: usize },
+    Tool(usize),
+}
+
+pub struct ToolList {
+    all: Arc<[Arc<Tool>]>,
+    search: Search,
+    pub query: Input,
+    pub typing: bool,
+    grouping: Grouping,
+    folded: HashSet<String>,
+    rows: Vec<Row>,
+    scroll: Scroll,
+    /// Until the user has chosen a tool, the cursor stays on the first row while servers arrive.
+    pub chosen: bool,
+}
+
+impl Default for ToolList {
+    fn default() -> ToolList {
+        let (all, query, grouping, folded, rows, scroll) = Default::default();
+        ToolList {
+            all,
+            search: Search::new(&[], ""),
+            query,
+            typing: false,
+            grouping,
+            folded,
+            rows,
+            scroll,
+            chosen: false,
+        }
+    }
+}
+
+impl ToolList {
+    pub fn selected(&self) -> Option<&Arc<Tool>> {
+        if let Row::Tool(at) = self.rows.get(self.scroll.cursor)? { self.all.get(*at) } else { None }
+    }
+
+    /// The label of the group at or above the cursor, and its row.
+    fn current_group(&self) -> Option<(usize, &String)> {
+        let above = self.rows.iter().enumerate().take(self.scroll.cursor + 1);
+        above.rev().find_map(|(at, row)| if let Row::Group { label, .. } = row { Some((at, label)) } else { None })
+    }
+
+    pub fn selected_group(&self) -> Option<(&str, usize)> {
+        if let Row::Group { label, count } = self.rows.get(self.scroll.cursor)? { Some((label, *count)) } else { None }
+    }
+
+    pub fn set_tools(&mut self, tools: Arc<[Arc<Tool>]>) {
+        let selected = self.selected().filter(|_| self.chosen).cloned();
+        self.search = Search::new(&tools, &self.query.text());
+        self.all = tools;
+        self.arrange(selected);
+    }
+
+    /// Makes the rows anew, and stays on `selected` if it is among them.
+    fn arrange(&mut self, selected: Option<Arc<Tool>>) {
+        self.rows.clear();
+        // Matches are shown by rank, which groups would scatter.
+        if self.grouping == Grouping::Flat || !self.search.query.is_empty() {
+            self.rows.extend(self.search.matches.iter().map(|at| Row::Tool(*at)));
+        } else {
+            for group in catalog::group(&self.all, &self.search.matches, self.grouping) {
+                let shown = if self.folded.contains(&group.label) { 0 } else { group.members.len() };
+                self.rows.push(Row::Group { count: group.members.len(), label: group.label });
+                self.rows.extend(group.members.into_iter().take(shown).map(Row::Tool));
+            }
+        }
+        selected.inspect(|selected| {
+            self.select(|tool| tool.is(selected));
+        });
+    }
+
+    fn select(&mut self, wanted: impl Fn(&Tool) -> bool) -> bool {
+        let found = self.rows.iter().position(|row| matches!(row, Row::Tool(at) if wanted(&self.all[*at])));
+        self.scroll.cursor = found.unwrap_or(self.scroll.cursor);
+        found.is_some()
+    }
+
+    pub fn go_to_server(&mut self, server: &str) -> bool {
+        self.folded.clear();
+        self.clear_search();
+        self.chosen = true;
+        self.select(|tool| *tool.server == *server)
+    }
+
+    pub fn begin_search(&mut self) {
+        self.clear_search();
+        self.typing = true;
+    }
+
+    pub fn query_changed(&mut self) {
+        self.search = self.search.retyped(&self.all, &self.query.text());
+        (self.scroll.cursor, self.chosen) = (0, false);
+        self.arrange(None);
+    }
+
+    pub fn clear_search(&mut self) {
+        (self.query, self.typing, self.search) = (Input::default(), false, Search::new(&self.all, ""));
+        self.arrange(self.selected().cloned());
+    }
+
+    pub fn shows_query(&self) -> bool {
+        self.typing || !self.query.is_empty()
+    }
+
+    pub fn apply(&mut self, action: Action) {
+        self.chosen = true;
+        let group = self.current_group().map(|(at, label)| (at, label.clone()));
+        match (action, &group) {
+            (Action::Move(motion), _) => return self.scroll.apply(motion),
+            (Action::Group, _) => {
+                (self.grouping, self.folded) = (self.grouping.next(), HashSet::new());
+                self.clear_search();
+                return;
+            }
+            (Action::Fold, Some((_, label))) => drop(self.folded.insert(label.clone())),
+            (Action::Unfold | Action::Open, Some((_, label))) if self.folded.contains(label) => {
+                drop(self.folded.remove(label))
+            }
+            (Action::Open, Some((_, label))) => drop(self.folded.insert(label.clone())),
+            (Action::Unfold, _) if self.selected_group().is_some() => return self.scroll.apply(Motion::Rows(1)),
+            (Action::FoldAll(true), Some(_)) => {
+                self.folded = catalog::group(&self.all, &self.search.matches, self.grouping)
+                    .into_iter()
+                    .map(|group| group.label)
+                    .collect();
+            }
+            (Action::FoldAll(false), Some(_)) => self.folded.clear(),
+            _ => return,
+        }
+        self.arrange(None);
+        let is_it =
+            |row: &Row| matches!((row, &group), (Row::Group { label, .. }, Some((_, wanted))) if label == wanted);
+        self.scroll.cursor = self.rows.iter().position(is_it).unwrap_or(0);
+    }
+
+    fn list_area(&self, panel: Rect) -> Rect {
+        canvas::split_top(canvas::inside(panel), self.shows_query().into()).1
+    }
+
+    pub fn fit(&mut self, panel: Rect) {
+        self.scroll.fit(self.rows.len(), self.list_area(panel).height);
+    }
+
+    /// Tells whether the row was selected already.
+    pub fn click(&mut self, panel: Rect, y: u16) -> bool {
+        self.chosen = true;
+        y.checked_sub(self.list_area(panel).y).is_some_and(|offset| self.scroll.click(offset))
+    }
+
+    pub fn draw(&self, canvas: &mut Canvas, panel: Rect, focused: bool, empty: &str, around: Surroundings) {
+        let count = match self.search.query.is_empty() {
+            true => self.all.len().to_string(),
+            false => format!("{}/{}", self.search.matches.len(), self.all.len()),
+        };
+        let by = match self.grouping {
+            Grouping::Server if self.search.query.is_empty() => " by server",
+            Grouping::Namespace if self.search.query.is_empty() => " by namespace",
+            _ => "",
+        };
+        let inner = canvas.panel(
+            panel,
+            &title(2, "Tools", focused).then(Tone::Muted, by),
+            &Styled::new(Tone::Muted, count),
+            focused,
+        );
+        if self.shows_query() {
+            self.query.draw_line(canvas, canvas::row(inner, 0), "/ ", self.typing && focused);
+        }
+        let area = self.list_area(panel);
+        if self.rows.is_empty() {
+            canvas.hint(area, if self.all.is_empty() { empty } else { "No tool matches." });
+        }
+        let grouped = matches!(self.rows.first(), Some(Row::Group { .. }));
+        self.scroll.draw(canvas, area, focused, |canvas, at, area| match &self.rows[at] {
+            Row::Group { label, count } => {
+                let arrow = if self.folded.contains(label) { "+ " } else { "- " };
+                canvas.line_with_tail(
+                    area,
+                    &Styled::new(Tone::Muted, arrow).then(Tone::Accent, label),
+                    &Styled::new(Tone::Muted, count.to_string()),
+                );
+            }
+            Row::Tool(at) => {
+                let tool = &self.all[*at];
+                let names_server = around.several_servers && !(grouped && self.grouping == Grouping::Server);
+                let server = Styled::new(Tone::Muted, if names_server { &tool.server } else { "" });
+                canvas.line_with_tail(area, &self.name(tool).with_margin(if grouped { "   " } else { " " }), &server);
+            }
+        });
+    }
+
+    fn name(&self, tool: &Tool) -> Styled {
+        let letters = self.search.query.matched_letters(tool);
+        let mut name = Styled::default();
+        for (at, letter) in tool.name.chars().enumerate().take(200) {
+            let tone = if letters.contains(&at) { Tone::Match } else { Tone::Plain };
+            match name.spans.last_mut() {
+                Some((last, text)) if *last == tone => text.push(letter),
+                _ => name.spans.push((tone, letter.into())),
+            }
+        }
+        name
+    }
+}
