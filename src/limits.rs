@@ -1,4 +1,4 @@
-//! Every stated limit, in one place. `docs/limits.md` describes what happens past each.
+//! Every stated limit, in one place. `docs/safety.md` describes what happens past each.
 
 use std::time::Duration;
 

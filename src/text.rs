@@ -67,6 +67,11 @@ pub fn decode(bytes: &[u8]) -> std::io::Result<String> {
     }
 }
 
+/// The first `most` characters as one paragraph.
+pub fn flowing(text: &str, most: usize) -> String {
+    excerpt(text, most).split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
 pub fn first_line(text: &str) -> &str {
     text.trim_start().lines().next().unwrap_or_default().trim_end()
 }

@@ -41,7 +41,7 @@ impl Cli {
         }
         let spec = |endpoint| {
             let name = flags.name.clone().unwrap_or_else(|| ServerSpec::default_name(&endpoint));
-            ServerSpec { name, endpoint, settings: self.settings() }
+            ServerSpec::new(name, endpoint, self.settings())
         };
         let mut specs: Vec<_> = endpoints.into_iter().map(spec).collect();
         if flags.demo {

@@ -36,7 +36,7 @@ pub fn specs(settings: &Settings) -> io::Result<Vec<ServerSpec>> {
     let spec = |args: &[&str]| {
         let words = ["demo-server"].iter().chain(args).map(|word| word.to_string()).collect();
         let launch = Launch { program: program.clone(), args: words, ..Launch::default() };
-        ServerSpec { name: args[0].into(), endpoint: Endpoint::Stdio(launch), settings: settings.clone() }
+        ServerSpec::new(args[0].into(), Endpoint::Stdio(launch), settings.clone())
     };
     let lab: &[&str] = if settings.protocol.is_some() { &["lab"] } else { &["lab", "--legacy"] };
     Ok(vec![spec(&["helpdesk"]), spec(lab)])

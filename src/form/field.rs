@@ -270,12 +270,15 @@ impl Field {
             Kind::List(List { rest: Some(slot), .. }) if depth > 0 => format!("list of {}", inner(slot)),
             Kind::List(_) => "list".into(),
             Kind::Union(branches) => {
-                let mut labels: Vec<_> = branches.iter().map(|branch| branch.plain_label(0)).collect();
-                labels.dedup();
-                if labels.len() == branches.len() && depth > 1 {
-                    labels.join(" | ")
-                } else {
-                    format!("one of {}", branches.len())
+                let mut labels: Vec<String> = Vec::new();
+                for label in branches.iter().map(|branch| branch.plain_label(0)) {
+                    labels.extend((!labels.contains(&label)).then_some(label));
+                }
+                match depth {
+                    2 if labels.len() < branches.len() => format!("one of {}", branches.len()),
+                    1 if labels.len() > 1 => format!("({})", labels.join(" | ")),
+                    0 if labels.len() > 1 => "values".into(),
+                    _ => labels.join(" | "),
                 }
             }
             Kind::Any => if self.fallback.is_some() { "JSON" } else { "any JSON" }.into(),

@@ -177,7 +177,8 @@ impl Report<'_> {
             (Broken::Type { .. } | Broken::FalseSchema | Broken::Not { .. }, 0) => 10_000,
             (Broken::Constant { .. } | Broken::Enum { .. }, 0 | 1) => 100,
             (Broken::AdditionalProperties { .. }, 0) => 10,
-            _ => 1,
+            (Broken::Format { .. }, _) => 1,
+            _ => 2,
         };
         let distance = |errors: &&Vec<ValidationError>| errors.iter().map(weight).sum::<usize>();
         let only = |errors: &'_ Vec<ValidationError<'static>>| -> Option<String> {

@@ -119,12 +119,11 @@ impl Peer {
             Err(_) => Status::Failed,
         };
         drop(open);
-        // Modern HTTP cancels by closing the response, which has happened. The opening requests are never cancelled.
-        let by_notification = !(request.revision.is_modern() && self.transport.http().is_some())
-            && !matches!(request.method, "initialize" | "server/discover");
+        let cancelled_by_closing = request.revision.is_modern() && self.transport.http().is_some();
+        let never_cancelled = is_subscription || matches!(request.method, "initialize" | "server/discover");
         if let Err(failure @ (Failure::Cancelled | Failure::TimedOut { .. })) = &outcome
-            && by_notification
-            && !is_subscription
+            && !cancelled_by_closing
+            && !never_cancelled
         {
             let params = ObjectWriter::default().raw("requestId", &id.to_string()).text("reason", &failure.summary());
             let _ = self.notify("notifications/cancelled", Some(&params.finish())).await;

@@ -46,7 +46,7 @@ pub fn row_end(text: &str, cells: usize) -> usize {
     text.grapheme_indices(true).find(overflows).map_or(text.len(), |(at, _)| at)
 }
 
-/// Breaks a paragraph into rows, between words where `by_words` allows.
+/// Breaks a paragraph into rows, between words, or else after a comma if one is near the edge.
 pub fn wrap(line: &Styled, cells: usize, by_words: bool) -> Vec<Styled> {
     let margin = &line.margin[..row_end(&line.margin, cells / 2)];
     let room = cells.saturating_sub(width(margin)).max(1);
@@ -61,9 +61,11 @@ pub fn wrap(line: &Styled, cells: usize, by_words: bool) -> Vec<Styled> {
     loop {
         let rest = &text[start..];
         let mut length = row_end(rest, room).max(rest.chars().next().map_or(0, char::len_utf8));
-        if by_words && length < rest.len() {
-            let space = if rest[length..].starts_with(' ') { Some(length) } else { rest[..length].rfind(' ') };
-            length = space.filter(|space| *space > length / 3).map_or(length, |space| space + 1);
+        if length < rest.len() {
+            let (mark, earliest) = if by_words { (' ', length / 3) } else { (',', length / 2) };
+            let last =
+                if by_words && rest[length..].starts_with(' ') { Some(length) } else { rest[..length].rfind(mark) };
+            length = last.filter(|at| *at > earliest).map_or(length, |at| at + 1);
         }
         let end = start + length;
         first_span += spans[first_span..].iter().take_while(|(_, span)| span.end <= start).count();
@@ -152,11 +154,12 @@ impl Canvas<'_> {
         lines.iter().take(area.height.into()).enumerate().for_each(|(offset, line)| self.line(row(area, offset), line));
     }
 
-    /// Draws `left`, and `right` at the far end if there is room for both.
+    /// Draws `left`, and `right` at the far end in the room that is left, if that is worth it.
     pub fn line_with_tail(&mut self, area: Rect, left: &Styled, right: &Styled) {
         self.line(area, left);
-        let tail = line_width(right);
-        if line_width(left) + tail < area.width as usize {
+        let room = usize::from(area.width).saturating_sub(line_width(left) + 1);
+        let tail = line_width(right).min(room);
+        if tail == line_width(right) || tail >= 4 {
             self.line(split_left(area, area.width - tail as u16).1, right);
         }
     }

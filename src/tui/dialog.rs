@@ -104,7 +104,7 @@ pub enum Dialog {
     },
     Question {
         question: Question,
-        form: Form,
+        form: Box<Form>,
     },
 }
 

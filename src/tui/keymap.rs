@@ -40,6 +40,7 @@ const TABLE: &[Entry] = {
         (Question, A::Decline, "decline", "ctrl-x", "decline", "Decline to answer"),
         (Question, A::Back, "dismiss", "esc", "dismiss", "Dismiss the question"),
 
+        (Form, A::RowMenu, "row_menu", "ctrl-o", "more", "This row's menu: unset, null, add, remove, move, …"),
         (Form, A::Send, "send", "ctrl-s", "send", "Send the form, from any row"),
         (Form, A::Form(F::NextField(1)), "next_field", "tab", "next", "Next field"),
         (Form, A::Form(F::NextField(-1)), "previous_field", "shift-tab", "", "Previous field"),
@@ -47,7 +48,6 @@ const TABLE: &[Entry] = {
         (Form, A::Move(Motion::Rows(-1)), "form_up", "up", "", "Previous line or row"),
         (Form, A::Move(Motion::HalfPages(2)), "form_page_down", "pagedown", "", "A page down"),
         (Form, A::Move(Motion::HalfPages(-2)), "form_page_up", "pageup", "", "A page up"),
-        (Form, A::RowMenu, "row_menu", "ctrl-o", "more", "This row's menu: unset, null, add, remove, move, …"),
         (Form, A::ToggleRaw, "form_json", "ctrl-r", "JSON", "Switch between the form and raw JSON"),
         (Form, A::Preview, "preview", "ctrl-p", "preview", "Preview the request"),
         (Form, A::Form(F::Newline), "newline", "alt-enter ctrl-j", "", "Start a new line in the text"),
@@ -140,7 +140,7 @@ const TABLE: &[Entry] = {
         (Panels, A::Search, "search", "/", "", "Search the tools"),
         (Panels, A::ServerInfo, "server_info", "i", "server", "Show the server's info, capabilities and instructions"),
         (Panels, A::Repeat, "repeat", "r", "again", "Send the call in view again"),
-        (Panels, A::Restart, "restart", "R", "", "Restart or reconnect the server"),
+        (Panels, A::Restart, "restart", "R", "restart", "Restart or reconnect the server"),
         (Panels, A::Refresh, "refresh", "f5", "", "List the server's tools again"),
         (Panels, A::Quit, "quit", "q", "quit", "Quit"),
 

@@ -96,7 +96,7 @@ impl Server {
         *life = Some((stop, task));
     }
 
-    pub(super) async fn stop(&self) {
+    pub async fn stop(&self) {
         let life = self.life.lock().take();
         if let Some((stop, task)) = life {
             stop.cancel();

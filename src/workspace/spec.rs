@@ -23,6 +23,10 @@ pub struct ServerSpec {
 }
 
 impl ServerSpec {
+    pub fn new(name: String, endpoint: Endpoint, settings: Settings) -> ServerSpec {
+        ServerSpec { name, endpoint, settings }
+    }
+
     /// A name made from the command or URL, never from what the server calls itself.
     pub fn default_name(endpoint: &Endpoint) -> String {
         let name = match endpoint {
@@ -136,7 +140,7 @@ mod tests {
             (command("srv -H 'Authorization: Bearer abcdefgh'"), "srv -H 'Authorization: Bearer ••••••'"),
             (url("https://h.example/mcp?api_key=ab%2Fcdefg&x=1"), "https://h.example/mcp?api_key=••••••&x=1"),
         ] {
-            let spec = ServerSpec { name: "s".into(), endpoint, settings: Settings::default() };
+            let spec = ServerSpec::new("s".into(), endpoint, Settings::default());
             let mut secrets = Secrets::default();
             spec.add_credentials_to(&mut secrets);
             assert_eq!(secrets.mask_text(&spec.target()), shown);

@@ -131,10 +131,10 @@ impl App {
     }
 
     pub(super) fn ask(&mut self, question: Question) {
-        let message = self.around().masked(&question.message).split_whitespace().collect::<Vec<_>>().join(" ");
+        let message = text::flowing(&self.around().masked(&question.message), 5_000);
         let mut form = Form::prefilled(&question.schema, vec![Styled::new(Tone::Strong, message)]);
         form.open();
-        self.dialogs.push(Dialog::Question { question, form });
+        self.dialogs.push(Dialog::Question { question, form: Box::new(form) });
     }
 
     pub(super) fn answer(&mut self, reply: Reply) {

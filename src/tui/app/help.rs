@@ -8,6 +8,8 @@ use crate::tui::dialog::{Dialog, Menu, MenuItem};
 use crate::tui::document::Document;
 use crate::tui::keymap::Binding;
 
+use crate::workspace::Phase;
+
 const HELP_TITLE: &str = "Keys";
 
 impl App {
@@ -32,7 +34,9 @@ impl App {
             Action::Back => {
                 !self.dialogs.is_empty() || self.focus != Panel::Tools || self.tools.shows_query() || self.zoomed
             }
+            _ if binding.context == Context::Tools => self.listed.iter().any(|tools| !tools.is_empty()),
             _ if binding.context != Context::Panels => true,
+            Action::Restart => self.server().is_ok_and(|server| matches!(server.state().phase, Phase::Failed(_))),
             Action::ToggleRaw => {
                 !in_form && self.focus != Panel::Activity && (self.focus != Panel::Tools || self.detail.shows_schema)
             }
@@ -46,7 +50,7 @@ impl App {
         let mut bindings: Vec<_> =
             self.keymap.within(&contexts).filter(|binding| self.is_worth_showing(binding)).collect();
         bindings.sort_by_key(|binding| match binding.action {
-            Action::Interrupt => 0,
+            Action::Interrupt | Action::Decline => 0,
             Action::Quit | Action::Back | Action::Help => 2,
             _ => 1,
         });
@@ -140,6 +144,7 @@ impl App {
             let action = self.possible(binding.action).ok()?;
             let label = match (action, form.item_name()) {
                 (Action::Form(FormAction::Remove), Some(name)) => format!("Remove {name}"),
+                (Action::Form(FormAction::Add), _) => form.addition()?,
                 _ => binding.help.into(),
             };
             Some(MenuItem { key: binding.keys.first()?.clone(), label, action: Ok(action) })

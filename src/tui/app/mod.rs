@@ -5,6 +5,8 @@ mod dialogs;
 mod dispatch;
 mod help;
 mod mouse;
+#[cfg(test)]
+mod tests;
 mod view;
 
 use std::path::PathBuf;
@@ -168,6 +170,8 @@ impl App {
         self.dialogs.truncate(self.dialogs.iter().position(is_withdrawn).unwrap_or(usize::MAX));
         self.detail.show(self.subject());
         self.results.follow(self.detail.tool());
+        let of_tool = |server: &Arc<Server>| self.detail.tool().is_some_and(|tool| *tool.server == server.spec.name);
+        self.servers.cursor = self.workspace.servers.iter().position(of_tool).unwrap_or(self.servers.cursor);
         if let Some(form) = self.detail.form_mut().filter(|_| self.focus == Panel::Detail) {
             form.open();
         }

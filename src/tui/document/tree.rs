@@ -126,10 +126,13 @@ impl Tree {
                 let count = value.child_count();
                 let size = if value.kind() == Type::Object { format!("{{{count}}}") } else { format!("[{count}]") };
                 let start = String::from_utf8_lossy(&raw[1..(raw.len() - 1).min(PREVIEW * 8)]);
-                let preview = start.split_whitespace().collect::<Vec<_>>().join(" ");
                 return line.then(
                     Tone::Muted,
-                    if folded { format!("{size} {}", text::excerpt(&preview, PREVIEW)) } else { size },
+                    if folded {
+                        format!("{size} {}", text::excerpt(&text::flowing(&start, PREVIEW * 8), PREVIEW))
+                    } else {
+                        size
+                    },
                 );
             }
             Type::Object | Type::Array => Tone::Muted,

@@ -11,8 +11,10 @@ use crate::text;
 use crate::tui::canvas::{self, Canvas};
 use crate::wire::{MASK, is_credential_name};
 
-const WIDEST_TYPE: usize = 18;
+const NARROWEST_LABEL: usize = 12;
+const WIDEST_TYPE: usize = 24;
 const NARROWEST_FOR_TYPES: usize = 44;
+const INTRODUCTION_LINES: usize = 7;
 const EDITOR_LINES: usize = 12;
 const OPTION_LINES: usize = 3;
 
@@ -20,6 +22,8 @@ struct Columns {
     label: usize,
     kind: usize,
     total: usize,
+    /// Deep rows would leave no room for their names, so a level is one cell instead of two.
+    cramped: bool,
 }
 
 impl Columns {
@@ -46,7 +50,7 @@ struct Regions {
 }
 
 fn indent(row: &Row, columns: &Columns) -> usize {
-    (row.depth * 2).min(columns.label.saturating_sub(12))
+    if columns.cramped { row.depth.min(columns.label.saturating_sub(NARROWEST_LABEL)) } else { row.depth * 2 }
 }
 
 fn wrapped(lines: impl IntoIterator<Item = Styled>, width: usize, most: usize) -> Vec<Styled> {
@@ -63,9 +67,18 @@ impl Form {
         let total = usize::from(width).saturating_sub(1);
         let named =
             || self.rows.iter().take(2_000).filter(|row| !matches!(row.control, Control::Tick { .. } | Control::Add));
-        let label = named().map(|row| row.depth * 2 + canvas::width(&row.label) + 4).max().unwrap_or(0).min(total / 2);
+        let label = named()
+            .map(|row| row.depth * 2 + canvas::width(&row.label) + 4)
+            .fold(NARROWEST_LABEL, usize::max)
+            .min(total / 2);
         let kind = named().map(|row| canvas::width(&self.type_label(row)).min(WIDEST_TYPE) + 2).max().unwrap_or(0);
-        Columns { label, kind: if total < NARROWEST_FOR_TYPES { 0 } else { kind.min((total - label) / 2) }, total }
+        let cramped = named().any(|row| row.depth * 2 + 4 + canvas::width(&row.label).min(NARROWEST_LABEL) > label);
+        Columns {
+            label,
+            cramped,
+            kind: if total < NARROWEST_FOR_TYPES { 0 } else { kind.min((total - label) * 2 / 5) },
+            total,
+        }
     }
 
     fn type_label(&self, row: &Row) -> String {
@@ -79,8 +92,7 @@ impl Form {
     fn regions(&self, area: Rect) -> Regions {
         let (width, height) = (usize::from(area.width), usize::from(area.height));
         let flaws = self.flaws().iter().map(|flaw| Styled::new(Tone::Warning, format!("! {flaw}")));
-        let spare = height.saturating_sub(self.rows.len() + 6);
-        let room = spare.clamp((height / 6).min(3), height / 2);
+        let room = (height / 4).min(INTRODUCTION_LINES);
         let part =
             |lines: &[Styled], most| wrapped(lines.iter().map(|line| line.clone().with_margin(" ")), width, most);
         // The last line of the introduction holds the annotations, which must not be crowded out.
@@ -92,8 +104,8 @@ impl Form {
         introduction.extend((!introduction.is_empty() && height >= 10).then(Styled::default));
         let (above, rest) = canvas::split_top(area, introduction.len() as u16);
 
-        let most = usize::from(rest.height).saturating_sub(self.rows.len() + 5).clamp((height / 5).min(3), height / 3);
-        let notes = part(&self.row().map(notes).unwrap_or_default(), most);
+        let most = usize::from(rest.height).saturating_sub(self.rows.len() + 2).clamp((height / 6).min(3), height / 3);
+        let notes = part(&self.row().map(|row| notes(row, most > 2)).unwrap_or_default(), most);
         let (fields, below) = canvas::split_bottom(rest, if notes.is_empty() { 0 } else { notes.len() as u16 + 1 });
         Regions { introduction: (above, introduction), fields, notes: (below, notes) }
     }
@@ -101,7 +113,10 @@ impl Form {
     /// The height at which nothing would need to scroll, roughly.
     pub fn wanted_height(&self) -> usize {
         let editor = self.input.window(60, EDITOR_LINES, &str::to_owned).rows.len();
-        self.rows.len().max(1) + editor + self.shown_issues().count().min(10) + self.introduction.len().min(4) + 4
+        if self.rows.is_empty() {
+            return self.introduction.len() + 2;
+        }
+        self.rows.len() + editor + self.shown_issues().count().min(10) + self.introduction.len() + 4
     }
 
     pub fn fit(&mut self, area: Rect, revealed: bool) {
@@ -186,6 +201,12 @@ impl Form {
             lines.lines.extend(self.options(row, &margin, columns.total).into_iter().take(room.saturating_sub(1)));
         }
         lines.lines.extend(issues);
+        // A small form has the room to describe every field at once.
+        if self.rows.len() * 2 + INTRODUCTION_LINES + 8 <= self.area.height.into()
+            && !matches!(row.control, Control::Add | Control::Tick { .. })
+        {
+            lines.lines.extend(description(row).map(|text| Styled::new(Tone::Muted, text).with_margin(margin + "  ")));
+        }
         lines
     }
 
@@ -327,7 +348,7 @@ impl Form {
     /// The choices or branches to pick from, around the present one.
     fn options(&self, row: &Row, margin: &str, width: usize) -> Vec<Styled> {
         let (labels, chosen): (Vec<_>, _) = match &row.control {
-            Control::Choice(chosen) if row.field.constant().is_none() => {
+            Control::Choice(chosen) if Form::is_stop(row) => {
                 let choices = row.field.choices();
                 let among = self.filtered(&choices);
                 (
@@ -383,14 +404,20 @@ fn placeholder(row: &Row) -> String {
     }
 }
 
-fn notes(row: &Row) -> Vec<Styled> {
+fn description(row: &Row) -> Option<String> {
+    let title = row.field.title.as_ref().filter(|title| text::slug(title) != text::slug(&row.label));
+    row.field.description.as_ref().or(title).map(|description| text::flowing(description, 2_000))
+}
+
+/// With little room, the description leads: the row itself shows the name and type.
+fn notes(row: &Row, roomy: bool) -> Vec<Styled> {
     let mut facts = vec![row.field.type_label()];
     facts.extend(row.field.facts().into_iter().filter(|fact| !(row.secret && fact.starts_with("default"))));
-    let name = if row.path.is_root() { "arguments".into() } else { row.path.to_string() };
-    let heading = Styled::new(Tone::Key, name).then(Tone::Muted, format!("  {}", facts.join(" · ")));
-    let title = row.field.title.as_ref().filter(|title| text::slug(title) != text::slug(&row.label));
-    let description = row.field.description.as_ref().or(title).map(|text| text::excerpt(text, 2_000));
-    let description =
-        description.map(|text| Styled::new(Tone::Plain, text.split_whitespace().collect::<Vec<_>>().join(" ")));
-    [heading].into_iter().chain(description).collect()
+    let name = Styled::new(Tone::Key, if row.path.is_root() { "arguments".into() } else { row.path.to_string() });
+    let facts = format!("  {}", facts.join(" · "));
+    match description(row) {
+        Some(description) if roomy => vec![name.then(Tone::Muted, facts), Styled::new(Tone::Plain, description)],
+        Some(description) => vec![Styled::new(Tone::Plain, description).then(Tone::Muted, facts)],
+        None => vec![name.then(Tone::Muted, facts)],
+    }
 }

@@ -84,6 +84,15 @@ impl Form {
         self.removable().map(|row| row.path.to_string())
     }
 
+    /// What "add" would do, in words.
+    pub fn addition(&self) -> Option<String> {
+        self.container().map(|(path, is_list)| match is_list {
+            true => format!("Add an item to {path}"),
+            false if path.is_root() => "Add an argument that the schema does not name".into(),
+            false => format!("Add a key to {path}"),
+        })
+    }
+
     pub fn current_name(&self) -> String {
         self.row().filter(|row| !row.path.is_root()).map_or("arguments".into(), |row| row.path.to_string())
     }

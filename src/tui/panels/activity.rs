@@ -16,7 +16,7 @@ use crate::wire::{self, Exchange};
 
 /// How much of each message a filter looks at.
 const FILTERED_BYTES: usize = 2 << 10;
-const SIDE_BY_SIDE: u16 = 100;
+const SIDE_BY_SIDE: u16 = 86;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Tab {
@@ -181,7 +181,7 @@ impl Activity {
             Tab::Log if self.reading => (Rect::ZERO, inner),
             Tab::Log => (inner, Rect::ZERO),
             _ if inner.width >= SIDE_BY_SIDE => {
-                let (list, rest) = canvas::split_left(inner, (inner.width * 2 / 5).clamp(46, 60));
+                let (list, rest) = canvas::split_left(inner, (inner.width * 2 / 5).clamp(42, 60));
                 (list, beyond_divider(rest, false))
             }
             _ if inner.height < 10 => (Rect::ZERO, inner),
@@ -238,7 +238,9 @@ impl Activity {
                         problem.inspect(|problem| {
                             document.lines(problem.diagnosis.styled(severity_look(problem.severity).0))
                         });
-                        log_line(monitor, id).filter(|_| tab == Tab::Log).map(|line| document.text(&line.text.into()));
+                        if let Some(line) = log_line(monitor, id).filter(|_| tab == Tab::Log) {
+                            document.text(&line.text.into());
+                        }
                         (0, move || document)
                     },
                 );

@@ -38,9 +38,16 @@ pub struct Detail {
 }
 
 fn introduction(tool: &Tool) -> Vec<Styled> {
+    // The Schema tab has the rest.
     let description = tool.description();
-    let description = text::excerpt(&description, INTRODUCTION_CHARS).split_whitespace().collect::<Vec<_>>().join(" ");
-    let title = tool.title().filter(|title| *title != tool.name).map(|title| Styled::new(Tone::Strong, title + "  "));
+    let description = match description.trim().split_once("\n\n") {
+        Some((first, _)) => text::flowing(first, INTRODUCTION_CHARS) + " …",
+        None => text::flowing(&description, INTRODUCTION_CHARS),
+    };
+    let title = tool
+        .title()
+        .filter(|title| text::slug(title) != text::slug(&tool.name) && !description.starts_with(title))
+        .map(|title| Styled::new(Tone::Strong, title + "  "));
     let prose = title.unwrap_or_default().then(Tone::Plain, description);
     [prose].into_iter().filter(|line| !line.plain().is_empty()).chain(tool.marks()).collect()
 }

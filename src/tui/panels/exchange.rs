@@ -15,6 +15,10 @@ fn arrow(direction: Direction) -> (Tone, &'static str) {
 /// The tone, the mark, and the word that a filter finds it by.
 pub fn outcome(exchange: &Exchange) -> (Tone, &'static str, &'static str) {
     match exchange.status {
+        // It is how every older server answers the probe, and no cause for alarm.
+        Status::RpcError | Status::Failed if exchange.heading.method == "server/discover" => {
+            (Tone::Muted, "-", "declined")
+        }
         Status::Pending => (Tone::Warning, "◌", "pending"),
         Status::Listening => (Tone::Muted, "open", "open"),
         Status::Answered => (Tone::Success, "✓", "ok"),

@@ -6,6 +6,7 @@ use super::{Surroundings, title};
 use crate::json::{Index, Json, Type};
 use crate::styled::{Styled, Tone};
 use crate::text;
+use crate::transport::Endpoint;
 use crate::tui::canvas::{self, Canvas};
 use crate::tui::document::Document;
 use crate::tui::scroll::Scroll;
@@ -18,6 +19,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect, scroll: &Scroll, workspace: &Worksp
     if workspace.servers.is_empty() {
         canvas.hint(inner, "None yet.");
     }
+    let longest_name = workspace.servers.iter().map(|server| canvas::width(&server.spec.name)).max().unwrap_or(0);
     scroll.draw(canvas, inner, focused, |canvas, at, row| {
         let (server, room) = (&workspace.servers[at], usize::from(row.width));
         let state = server.state();
@@ -26,14 +28,17 @@ pub fn draw(canvas: &mut Canvas, area: Rect, scroll: &Scroll, workspace: &Worksp
                 (Tone::Warning, "◌ ", format!("connecting {:.1} s", since.elapsed().as_secs_f64()))
             }
             Phase::Failed(failure) => (Tone::Error, "✗ ", failure.summary()),
-            Phase::Ready { source, .. } if room > 26 => {
+            Phase::Ready { source, .. } if room >= longest_name + 20 => {
                 (Tone::Success, "● ", format!("{}  {}", state.tools.len(), source.info().revision))
             }
             Phase::Ready { .. } => (Tone::Success, "● ", state.tools.len().to_string()),
         };
-        let name = canvas::fitted(&server.spec.name, room.saturating_sub(canvas::width(&status) + 3).max(8));
+        let name = canvas::fitted(&server.spec.name, room.saturating_sub(canvas::width(&status) + 4).max(8));
         let status_tone = if tone == Tone::Success { Tone::Muted } else { tone };
-        canvas.line(row, &Styled::new(tone, mark).then(Tone::Plain, name + " ").then(status_tone, status));
+        canvas.line(
+            row,
+            &Styled::new(tone, mark).then(Tone::Plain, name + " ").then(status_tone, status).with_margin(" "),
+        );
     });
 }
 
@@ -64,7 +69,10 @@ pub fn page(server: &Server, raw: bool, around: Surroundings) -> Document {
         }
     }
     page.gap();
-    page.line(fact("Reached", server.spec.target()));
+    page.line(fact(
+        if matches!(server.spec.endpoint, Endpoint::Stdio(_)) { "Command" } else { "URL" },
+        server.spec.target(),
+    ));
     if let Some(info) = &state.info {
         let identity: Vec<_> = [&info.name, &info.version].into_iter().flatten().map(String::as_str).collect();
         page.lines((!identity.is_empty()).then(|| fact("Says it is", identity.join(" "))));

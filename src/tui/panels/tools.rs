@@ -131,11 +131,11 @@ impl ToolList {
                 self.clear_search();
                 return;
             }
-            (Action::Fold, Some((_, label))) => drop(self.folded.insert(label.clone())),
+            (Action::Fold, Some((_, label))) => _ = self.folded.insert(label.clone()),
             (Action::Unfold | Action::Open, Some((_, label))) if self.folded.contains(label) => {
-                drop(self.folded.remove(label))
+                _ = self.folded.remove(label)
             }
-            (Action::Open, Some((_, label))) => drop(self.folded.insert(label.clone())),
+            (Action::Open, Some((_, label))) => _ = self.folded.insert(label.clone()),
             (Action::Unfold, _) if self.selected_group().is_some() => return self.scroll.apply(Motion::Rows(1)),
             (Action::FoldAll(true), Some(_)) => {
                 self.folded = catalog::group(&self.all, &self.search.matches, self.grouping)

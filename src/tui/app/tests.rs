@@ -1,0 +1,88 @@
+//! Seeded random input against the whole app: whatever is pressed, pasted, clicked or resized, it must draw.
+
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
+use proptest::prelude::Rng;
+use proptest::test_runner::{RngAlgorithm, TestRng};
+use ratatui::backend::TestBackend;
+
+use super::*;
+use crate::transport::{Endpoint, Launch};
+use crate::workspace::ServerSpec;
+
+/// Lists the lab's tools, and answers every call with junk and then all kinds of content.
+const SERVER: &str = r#"while IFS= read -r line; do id=${line#*\"id\":}; id=${id%%,*}
+  case $line in
+    *'"initialize"'*) result='{"protocolVersion":"2025-11-25"}';;
+    *tools/list*) result=$1;;
+    *tools/call*) printf 'junk \033[2J\n'; echo called >&2; result=$2;;
+    *notifications/*) continue;;
+    *) result='{}';;
+  esac; printf '{"jsonrpc":"2.0","id":%s,"result":%s}\n' "$id" "$result"; done"#;
+
+fn server() -> ServerSpec {
+    let lab: serde_json::Value = serde_json::from_str(include_str!("../../../assets/lab.json")).unwrap();
+    let result = serde_json::json!({"content": lab["blocks"], "structuredContent": lab["tools"][2]});
+    let args = ["-c", SERVER, "sh", &lab.to_string(), &result.to_string()].map(String::from).into();
+    ServerSpec::new(
+        "lab".into(),
+        Endpoint::Stdio(Launch { program: "sh".into(), args, ..Launch::default() }),
+        Settings::default(),
+    )
+}
+
+fn random_event(random: &mut TestRng, screen: Rect) -> Event {
+    use KeyCode::*;
+    let mut below = |limit: usize| random.next_u32() as usize % limit;
+    let mut pick = |letters: &str| Char(letters.chars().nth(below(letters.chars().count())).unwrap());
+    let (plain, control) = (pick("12345/[]+*:?aacdeeghijklmnNoorstuyzGJKY -0\"{}木é"), pick("ooonnrrspu_ykwjdxc"));
+    let named = [
+        Enter, Enter, Tab, Tab, Tab, BackTab, Esc, Up, Down, Down, Left, Right, Right, Backspace, Delete, PageDown, End,
+    ];
+    match below(100) {
+        0 => Event::Resize([1, 2, 9, 30, 55, 80, 120, 160][below(8)], [1, 2, 3, 8, 15, 24, 45][below(7)]),
+        1 => Event::Paste(
+            ["a\rb\x1b[0m", "{\"a\": [1, null]}", "e\u{301}😀\t", "[]", ""][below(5)].repeat(1 + below(2) * 60),
+        ),
+        2..8 => Event::Mouse(MouseEvent {
+            kind: [MouseEventKind::Down(MouseButton::Left), MouseEventKind::ScrollDown, MouseEventKind::ScrollUp]
+                [below(3)],
+            column: below(screen.width.into()) as u16,
+            row: below(screen.height.into()) as u16,
+            modifiers: KeyModifiers::NONE,
+        }),
+        8..10 => Event::Key(KeyEvent::new([Up, Down, Char('4'), Char('5')][below(4)], KeyModifiers::ALT)),
+        10..22 => Event::Key(KeyEvent::new(control, KeyModifiers::CONTROL)),
+        22..55 => Event::Key(plain.into()),
+        _ => Event::Key(named[below(named.len())].into()),
+    }
+}
+
+#[tokio::test]
+async fn random_input_never_breaks_the_screen() {
+    let seeds = std::env::var("LOUPE_SEEDS").map_or(8, |seeds| seeds.parse().unwrap());
+    for seed in 0..seeds {
+        let mut random = TestRng::from_seed(RngAlgorithm::ChaCha, &[seed; 32]);
+        let (workspace, _questions) = Workspace::start(vec![server()], true);
+        workspace.settled().await;
+        let theme = Theme::load(Some("default")).unwrap();
+        let mut app = App::new(workspace, Settings::default(), theme, false, Rect::new(0, 0, 80, 24));
+        app.settle();
+        app.update(Message::Terminal(Event::Paste(
+            ["form.order", "form.outline", "blocks", "form.broken"][seed as usize % 4].into(),
+        )));
+        app.update(Message::Terminal(Event::Key(KeyCode::Enter.into())));
+        for _ in 0..600 {
+            app.settle();
+            let mut terminal = ratatui::Terminal::new(TestBackend::new(app.screen.width, app.screen.height)).unwrap();
+            let cells = &terminal.draw(|frame| app.draw(frame)).unwrap().buffer.content;
+            assert!(cells.iter().all(|cell| !cell.symbol().contains(char::is_control)), "seed {seed}");
+            app.update(Message::Terminal(random_event(&mut random, app.screen)));
+            for effect in std::mem::take(&mut app.effects) {
+                if let Effect::Task(task) = effect {
+                    app.update(task.await);
+                }
+            }
+        }
+        app.workspace.servers[0].stop().await;
+    }
+}
