@@ -1,0 +1,13 @@
+//! Tests from outside: the real binary against scripted servers, and the library's parsers against generated input.
+#![allow(clippy::unwrap_used, reason = "in a test's helper, a panic is the report")]
+
+mod commands;
+mod forms;
+mod http;
+mod project;
+mod properties;
+mod screens;
+mod stdio;
+mod support;
+mod tui;
+mod tui_forms;

@@ -1,0 +1,38 @@
+//! Rules about the project itself that the compiler does not enforce.
+
+use std::path::{Path, PathBuf};
+
+fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+}
+
+fn files(folder: &Path) -> Vec<PathBuf> {
+    let entries = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
+    entries.flat_map(|path| if path.is_dir() { files(&path) } else { vec![path] }).collect()
+}
+
+#[test]
+fn the_core_knows_no_front_and_the_fronts_not_each_other() {
+    let source = root().join("src");
+    for file in files(&source).into_iter().filter(|file| !file.ends_with("launch.rs")) {
+        let text = std::fs::read_to_string(&file).unwrap();
+        for (front, names) in
+            [("tui", &["ratatui::", "crossterm::", "crate::tui"][..]), ("cli", &["clap::", "crate::cli"])]
+        {
+            let leak = names.iter().find(|name| text.contains(**name) && !file.starts_with(source.join(front)));
+            assert_eq!(leak, None, "in {}", file.display());
+        }
+    }
+}
+
+#[test]
+fn the_key_reference_is_the_key_table() {
+    let path = root().join("docs/keys.md");
+    let page = std::fs::read_to_string(&path).unwrap();
+    let (introduction, _) = page.split_once(" -->\n").unwrap();
+    let wanted = format!("{introduction} -->\n{}", mcp_loupe::tui::key_reference());
+    if std::env::var_os("INSTA_UPDATE").is_some_and(|mode| mode == "always") {
+        return std::fs::write(path, wanted).unwrap();
+    }
+    assert!(page == wanted, "docs/keys.md is out of date; INSTA_UPDATE=always cargo test rewrites it");
+}

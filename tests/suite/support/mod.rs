@@ -1,0 +1,121 @@
+pub mod http;
+pub mod script;
+pub mod terminal;
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+use std::time::{Duration, Instant};
+
+pub const LOUPE: &str = env!("CARGO_BIN_EXE_mcp-loupe");
+/// Only there so that a broken test ends.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+pub fn wait_until(mut holds: impl FnMut() -> bool, what: impl Fn() -> String) {
+    let started = Instant::now();
+    while !holds() {
+        assert!(started.elapsed() < PATIENCE, "gave up waiting for {}", what());
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
+
+/// Whether the process runs. One that has ended but that nobody has reaped does not.
+pub fn is_running(id: &str) -> bool {
+    let state = Command::new("ps").args(["-o", "stat=", "-p", id.trim()]).output().map(|output| output.stdout);
+    let state = state.or_else(|_| {
+        std::fs::read(format!("/proc/{}/stat", id.trim()))
+            .map(|stat| stat.rsplit(|byte| *byte == b')').next().unwrap().to_vec())
+    });
+    state.is_ok_and(|state| state.trim_ascii().first().is_some_and(|state| *state != b'Z'))
+}
+
+pub fn words(line: &str) -> Vec<String> {
+    shlex::split(line).unwrap()
+}
+
+/// A home and working folder of its own, so that no test sees the developer's files or another test's.
+pub struct Home(tempfile::TempDir);
+
+impl Home {
+    pub fn new() -> Home {
+        Home(tempfile::tempdir().unwrap())
+    }
+
+    pub fn path(&self) -> &Path {
+        self.0.path()
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.path().join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(&path, content).unwrap();
+        path
+    }
+
+    /// Empty if there is no such file.
+    pub fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path().join(name)).unwrap_or_default()
+    }
+
+    pub fn wait_for_file(&self, name: &str, text: &str) -> String {
+        wait_until(
+            || self.read(name).contains(text),
+            || format!("{text:?} in {name}, which holds {:?}", self.read(name)),
+        );
+        self.read(name)
+    }
+
+    pub fn command(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Command {
+        let mut command = Command::new(LOUPE);
+        command.args(args).current_dir(self.path()).env_clear().env("HOME", self.path());
+        command.env("PATH", std::env::var_os("PATH").unwrap()).stdin(Stdio::null());
+        command
+    }
+
+    pub fn run(&self, line: &str) -> Run {
+        self.command(words(line)).output().unwrap().into()
+    }
+}
+
+pub fn run(line: &str) -> Run {
+    Home::new().run(line)
+}
+
+#[derive(Debug)]
+pub struct Run {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl From<Output> for Run {
+    fn from(output: Output) -> Run {
+        let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into_owned();
+        Run { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+    }
+}
+
+impl Run {
+    #[track_caller]
+    pub fn exits(&self, code: i32) -> &Run {
+        assert_eq!(self.code, Some(code), "{self:#?}");
+        self
+    }
+
+    #[track_caller]
+    pub fn prints(&self, stdout: &str) -> &Run {
+        assert_eq!(self.stdout.trim_end(), stdout, "{self:#?}");
+        self
+    }
+
+    #[track_caller]
+    pub fn says(&self, text: &str) -> &Run {
+        assert!(self.stderr.contains(text), "no {text:?} in {self:#?}");
+        self
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> serde_json::Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error} in {self:#?}"))
+    }
+}
