@@ -1,11 +1,72 @@
-//! Writing files.
+//! Reading and writing files.
 
-use std::fs::OpenOptions;
-use std::os::unix::fs::OpenOptionsExt;
+use std::fs::{self, File, OpenOptions, Permissions};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use crate::{limits, text};
+
+const PRIVATE: u32 = 0o600;
 
 /// For writing a file that, if new, only its owner can read.
 pub fn private() -> OpenOptions {
     let mut options = OpenOptions::new();
-    options.write(true).mode(0o600);
+    options.write(true).mode(PRIVATE);
     options
+}
+
+pub fn read_text(source: impl Read, limit: usize) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    if source.take(limit as u64 + 1).read_to_end(&mut bytes)? > limit {
+        return Err(io::Error::other(format!("it is over the limit of {} MiB", limit >> 20)));
+    }
+    text::decode(&bytes)
+}
+
+/// Reads a file that nobody named, and that must therefore not be a pipe to wait on.
+pub fn read_found(path: &Path) -> io::Result<String> {
+    if !path.metadata()?.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    read_text(File::open(path)?, limits::CONFIG_BYTES)
+}
+
+/// A leading `~/` stands for the home folder.
+pub fn expand_home(path: &str) -> PathBuf {
+    let in_home = if path == "~" { Some("") } else { path.strip_prefix("~/") };
+    in_home.zip(std::env::home_dir()).map_or_else(|| path.into(), |(rest, home)| home.join(rest))
+}
+
+/// Replaces a file with what `change` makes of its bytes (none if it is missing). Copies of this program take turns,
+/// and a reader or a crash sees the old file or the new one. A link stays a link.
+pub fn update<E: From<io::Error>>(
+    path: &Path,
+    private: bool,
+    change: impl FnOnce(&[u8]) -> Result<Vec<u8>, E>,
+) -> Result<(), E> {
+    let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+    let folder = path.parent().unwrap_or(&path);
+    fs::DirBuilder::new().recursive(true).mode(if private { 0o700 } else { 0o777 }).create(folder)?;
+    // The folder, because the file itself is replaced, and a lock file would litter the project.
+    let turn = File::open(folder)?;
+    turn.lock()?;
+    let (old, permissions) = match path.metadata() {
+        Ok(metadata) if !metadata.is_file() => return Err(io::Error::other("it is not a regular file").into()),
+        Ok(metadata) if metadata.permissions().readonly() => return Err(io::Error::other("it is read-only").into()),
+        Ok(metadata) => (fs::read(&path)?, Some(metadata.permissions()).filter(|_| !private)),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => (Vec::new(), None),
+        Err(error) => return Err(error.into()),
+    };
+    let new = change(&old)?;
+    let usual = Permissions::from_mode(if private { PRIVATE } else { 0o666 });
+    let mut file = tempfile::Builder::new()
+        .prefix(".mcp-loupe-")
+        .permissions(permissions.clone().unwrap_or(usual))
+        .tempfile_in(folder)?;
+    permissions.into_iter().try_for_each(|permissions| file.as_file().set_permissions(permissions))?;
+    file.write_all(&new)?;
+    file.as_file().sync_all()?;
+    file.persist(&path).map_err(|failure| failure.error)?;
+    Ok(())
 }

@@ -19,15 +19,20 @@ fn launch(mut cli: Cli) -> Result<ExitCode, Fault> {
         Some(Command::Headless(command)) => Some(command),
         None => None,
     };
-    let specs = cli.specs()?;
+
     end_servers_on_panic();
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build().map_err(plain)?;
     let outcome = match headless {
-        Some(command) => Ok(runtime.block_on(cli::run(command, specs, cli.reveal))),
+        Some(command) => runtime.block_on(cli::run(command, &cli)).map(|()| ExitCode::SUCCESS),
         None => {
-            let options =
-                tui::Options { settings: cli.settings(), theme: cli.theme, mouse: !cli.no_mouse, reveal: cli.reveal };
-            runtime.block_on(tui::run(specs, options)).map(ExitCode::from).map_err(plain)
+            let (mut loader, flags) = (cli.loader()?, cli.tuning());
+            let config = loader.load(true);
+            // A broken file can be mended while the TUI runs; a flag that names nothing cannot.
+            if let Some(error) = config.errors.first().filter(|_| config.entries.is_empty() && cli.names_servers()) {
+                return Err(error.clone().into());
+            }
+            let options = tui::Options { flags, theme: cli.theme, mouse: !cli.no_mouse, reveal: cli.reveal };
+            runtime.block_on(tui::run(loader, config, options)).map(ExitCode::from).map_err(plain)
         }
     };
     // A name lookup that hangs must not hold up the exit.

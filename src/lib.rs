@@ -2,8 +2,10 @@
 
 pub mod catalog;
 pub mod cli;
+pub mod config;
 pub mod demo;
 pub mod diagnose;
+pub mod export;
 pub mod files;
 pub mod form;
 pub mod json;

@@ -5,6 +5,7 @@ use std::time::Duration;
 pub const MESSAGE_BYTES: usize = 256 << 20;
 /// Levels of JSON that a tree, a schema or arguments may have.
 pub const NESTING: usize = 120;
+pub const CONFIG_BYTES: usize = 64 << 20;
 pub const PAGES: usize = 10_000;
 pub const INPUT_ROUNDS: usize = 10;
 pub const REDIRECTS: usize = 5;

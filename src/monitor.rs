@@ -44,8 +44,8 @@ impl Monitor {
         self.secrets.lock().clone()
     }
 
-    pub fn learn_secrets(&self, learn: impl FnOnce(&mut Secrets)) {
-        learn(Arc::make_mut(&mut self.secrets.lock()));
+    pub fn learn_secrets<T>(&self, learn: impl FnOnce(&mut Secrets) -> T) -> T {
+        learn(Arc::make_mut(&mut self.secrets.lock()))
     }
 
     pub fn announce_change(&self) {

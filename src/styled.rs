@@ -1,6 +1,7 @@
 //! Text with meaning attached, which each front colours in its own way.
 
 use crate::diagnose::Diagnosis;
+use crate::wire::Secrets;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tone {
@@ -24,6 +25,8 @@ pub enum Tone {
 pub struct Styled {
     /// Drawn before each of its rows.
     pub margin: String,
+    /// The cells by which its later rows are indented further.
+    pub hang: usize,
     pub spans: Vec<(Tone, String)>,
 }
 
@@ -39,6 +42,16 @@ impl Styled {
 
     pub fn with_margin(self, margin: impl Into<String>) -> Styled {
         Styled { margin: margin.into(), ..self }
+    }
+
+    /// A label in a column of `width`, beside which a longer text wraps.
+    pub fn labelled(tone: Tone, label: &str, width: usize) -> Styled {
+        Styled { hang: width + 1, ..Styled::new(tone, format!("{label:width$} ")) }
+    }
+
+    pub fn masked(mut self, secrets: &Secrets) -> Styled {
+        self.spans.iter_mut().for_each(|(_, text)| *text = secrets.mask_text(text).into_owned());
+        self
     }
 
     pub fn plain(&self) -> String {

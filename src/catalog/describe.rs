@@ -38,5 +38,17 @@ fn describe_row(row: &OutlineRow) -> Vec<Styled> {
     let facts: String = row.facts.iter().map(|fact| format!(" · {fact}")).collect();
     let heading = name.then(Tone::Keyword, format!("  {}", row.kind)).then(Tone::Plain, facts).with_margin(&margin);
     let (margin, description) = (margin + "  ", row.description.as_deref().unwrap_or_default());
-    [heading].into_iter().chain(Styled::lines(Tone::Muted, &margin, description)).collect()
+    [Styled { hang: 4, ..heading }].into_iter().chain(Styled::lines(Tone::Muted, &margin, description)).collect()
+}
+
+/// "13 tools (echo, sum, …)".
+pub fn summary(tools: &[std::sync::Arc<Tool>]) -> String {
+    const NAMED: usize = 5;
+    let names: Vec<_> = tools.iter().take(NAMED).map(|tool| crate::text::excerpt(&tool.name, 60)).collect();
+    let names = if names.is_empty() {
+        String::new()
+    } else {
+        format!(" ({}{})", names.join(", "), if tools.len() > NAMED { ", …" } else { "" })
+    };
+    crate::text::counted(tools.len(), "tool") + &names
 }

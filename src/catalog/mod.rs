@@ -6,7 +6,8 @@ mod resolve;
 mod search;
 mod tool;
 
+pub use describe::summary;
 pub use group::{Group, Grouping, group};
-pub use resolve::{Unresolved, named_server, resolve};
+pub use resolve::{Unresolved, name_within, resolve};
 pub use search::{Query, Search};
 pub use tool::{Hints, Tool};

@@ -17,26 +17,24 @@ fn suggestion(nearest: &[String]) -> String {
     if nearest.is_empty() { ".".into() } else { format!(". Did you mean {}?", nearest.join(" or ")) }
 }
 
-/// The server and name in `server/name` or a URN.
-fn qualified(wanted: &str) -> Option<(&str, &str)> {
-    wanted.strip_prefix("tools:externalmcp:").map_or_else(|| wanted.split_once('/'), |rest| rest.split_once(':'))
-}
-
-/// The server that `wanted` may be naming, so that the others need not be started.
-pub fn named_server(wanted: &str) -> Option<&str> {
-    qualified(wanted).map(|(server, _)| server)
+/// The tool's name in `wanted`, if that is `server/name` or a URN of this server.
+pub fn name_within<'a>(wanted: &'a str, server: &str) -> Option<&'a str> {
+    let in_urn =
+        wanted.strip_prefix("tools:externalmcp:").and_then(|rest| rest.strip_prefix(server)?.strip_prefix(':'));
+    in_urn.or_else(|| wanted.strip_prefix(server)?.strip_prefix('/'))
 }
 
 pub fn resolve<'a>(tools: &'a [Arc<Tool>], wanted: &str) -> Result<&'a Arc<Tool>, Unresolved> {
-    let parts = qualified(wanted);
-    if let Some(tool) = tools.iter().find(|tool| parts == Some((&tool.server, &tool.name))) {
+    if let Some(tool) = tools.iter().find(|tool| name_within(wanted, &tool.server) == Some(&tool.name)) {
         return Ok(tool);
     }
     match &tools.iter().filter(|tool| tool.name == wanted).collect::<Vec<_>>()[..] {
         [tool] => Ok(tool),
         [] => {
-            let nearest =
-                text::nearest(parts.map_or(wanted, |(_, name)| name), tools.iter().map(|tool| tool.name.as_str()));
+            let nearest = text::nearest(
+                wanted.rsplit(['/', ':']).next().unwrap_or(wanted),
+                tools.iter().map(|tool| tool.name.as_str()),
+            );
             Err(Unresolved::Unknown { wanted: wanted.into(), nearest: nearest.into_iter().map(String::from).collect() })
         }
         several => {

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::error::ErrorKind;
-use clap::{Args, CommandFactory, Parser, Subcommand};
-use url::Url;
+use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
 
+use crate::config::Tuning;
 use crate::demo::DemoServer;
 use crate::mcp::Revision;
 
@@ -28,8 +28,8 @@ pub struct Cli {
     #[command(subcommand)]
     pub command: Option<Command>,
     /// The same as --url
-    #[arg(value_name = "URL", value_parser = command_or_url, conflicts_with = "url")]
-    pub(super) bare_url: Option<Url>,
+    #[arg(value_name = "URL", conflicts_with = "url")]
+    pub(super) bare_url: Option<String>,
     /// default, dark, light, high-contrast, or a theme file
     #[arg(long, value_name = "NAME|FILE")]
     pub theme: Option<String>,
@@ -48,9 +48,15 @@ pub struct Cli {
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Servers")]
 pub(super) struct ServerFlags {
-    /// A Streamable HTTP server
-    #[arg(long, global = true, value_parser = http_url)]
-    pub url: Option<Url>,
+    /// Only this file: ours, another host's, or a registry's server.json
+    #[arg(short, long, global = true, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// An HTTP server
+    #[arg(long, global = true)]
+    pub url: Option<String>,
+    /// PEM certificates to trust for the HTTP server, beside the system's
+    #[arg(long, global = true, value_name = "FILE")]
+    pub ca_file: Option<String>,
     /// A header for the HTTP server
     #[arg(short = 'H', long = "header", global = true, value_name = "NAME: VALUE")]
     pub headers: Vec<String>,
@@ -59,7 +65,7 @@ pub(super) struct ServerFlags {
     pub env: Vec<String>,
     /// The folder in which to run the command after --
     #[arg(long, global = true, value_name = "DIR")]
-    pub cwd: Option<PathBuf>,
+    pub cwd: Option<String>,
     /// What to call the server given by --url or after --
     #[arg(long, global = true)]
     pub name: Option<String>,
@@ -73,10 +79,10 @@ pub(super) struct ServerFlags {
     #[arg(long, global = true, value_name = "REVISION")]
     pub protocol: Option<Revision>,
     /// How long a call may go without an answer or progress [default: 60]
-    #[arg(long, global = true, value_name = "SECONDS", value_parser = seconds)]
+    #[arg(long, global = true, value_name = "SECONDS", value_parser = Tuning::seconds)]
     pub timeout: Option<Duration>,
     /// How long each step of connecting and listing may take [default: 120]
-    #[arg(long, global = true, value_name = "SECONDS", value_parser = seconds)]
+    #[arg(long, global = true, value_name = "SECONDS", value_parser = Tuning::seconds)]
     pub connect_timeout: Option<Duration>,
 }
 
@@ -103,6 +109,67 @@ pub enum Headless {
     Describe(DescribeArgs),
     /// Call a tool
     Call(CallArgs),
+    /// List the configured and found servers without starting any, or change them
+    Servers {
+        #[command(subcommand)]
+        change: Option<ServersCommand>,
+        /// Print an array of objects
+        #[arg(long)]
+        json: bool,
+    },
+    /// Write the servers in another host's format, without credentials
+    Export {
+        format: ExportFormat,
+        #[arg(short, long, value_name = "FILE")]
+        output: Option<PathBuf>,
+    },
+}
+
+#[derive(Debug, Subcommand)]
+pub enum ServersCommand {
+    /// Test a server and save it: one after --, one given by --url, or a copy of one given by -s
+    Add(AddArgs),
+    /// Remove a server from our own file
+    Remove {
+        #[arg(value_name = "NAME")]
+        server: String,
+    },
+    /// Let a found server start, until its definition changes
+    Approve {
+        #[arg(value_name = "NAME")]
+        server: String,
+        /// Take the approval back instead
+        #[arg(long)]
+        revoke: bool,
+    },
+}
+
+#[derive(Debug, Args)]
+pub struct AddArgs {
+    #[arg(value_name = "NAME")]
+    pub server: String,
+    #[arg(long, value_name = "TEXT")]
+    pub description: Option<String>,
+    /// Save to your own file
+    #[arg(long, conflicts_with = "project")]
+    pub user: bool,
+    /// Save to ./mcp-loupe.toml, making it if need be
+    #[arg(long)]
+    pub project: bool,
+    /// Replace the server of this name
+    #[arg(long)]
+    pub replace: bool,
+    /// Save it even if it does not connect
+    #[arg(long)]
+    pub force: bool,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub enum ExportFormat {
+    /// Hive's mcp_servers.json
+    Hive,
+    /// The mcpServers shape that most hosts read
+    McpJson,
 }
 
 #[derive(Debug, Args)]
@@ -166,24 +233,4 @@ impl Cli {
             ..Cli::parse_from(ours)
         }
     }
-}
-
-fn http_url(text: &str) -> Result<Url, String> {
-    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.ok_or_else(|| "expected an address such as http://localhost:8000/mcp".into())
-}
-
-fn command_or_url(text: &str) -> Result<Url, String> {
-    http_url(text).map_err(|_| {
-        let cli = Cli::command();
-        match crate::text::nearest(text, cli.get_subcommands().map(clap::Command::get_name)).first() {
-            Some(meant) => format!("did you mean the command {meant}?"),
-            None => format!("it is no command and no http(s) URL; to start a server, write: mcp-loupe -- {text}"),
-        }
-    })
-}
-
-fn seconds(text: &str) -> Result<Duration, String> {
-    let seconds = text.parse().ok().filter(|seconds| (0.001..=1e7).contains(seconds));
-    seconds.map(Duration::from_secs_f64).ok_or_else(|| "expected seconds, from 0.001 to 10000000".into())
 }

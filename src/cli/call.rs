@@ -7,22 +7,22 @@ use std::path::Path;
 use super::args::CallArgs;
 use super::output::Output;
 use super::session::{Connected, Session};
-use super::{Exit, Fault};
+use super::{Cli, Exit, Fault};
 use crate::catalog::Tool;
 use crate::diagnose::{Diagnosis, Failure};
 use crate::form::{self, Arguments, Draft, Entry, Schema};
 use crate::mcp::{Block, Control, Progress, ToolResult};
 use crate::monitor::Monitor;
 use crate::styled::Tone;
-use crate::workspace::ServerSpec;
-use crate::{json, limits, text, wire};
 
-pub async fn run(args: CallArgs, specs: Vec<ServerSpec>, reveal: bool) -> Result<(), Fault> {
+use crate::{json, limits, wire};
+
+pub async fn run(args: CallArgs, cli: &Cli) -> Result<(), Fault> {
     // Whatever can be refused without a server is refused before one starts.
     let draft = draft(&args)?;
     let wire_file =
         args.wire.as_deref().map(|path| open_wire_file(path).map_err(|error| wire_fault(path, &error))).transpose()?;
-    let mut session = Session::start(specs, Some(&args.tool), reveal)?;
+    let mut session = Session::start(cli, Some(&args.tool))?;
     let outcome = session.run(async |session| call(session, &args, &draft).await).await;
     let saved = args.wire.as_deref().zip(wire_file).map(|(path, file)| {
         save_wire(&session.workspace.monitor, file)
@@ -61,11 +61,7 @@ fn read_source(source: &str) -> io::Result<String> {
         None if source == "-" => Box::new(io::stdin()),
         None => return Ok(source.to_owned()),
     };
-    let mut bytes = Vec::new();
-    if reader.take(limits::MESSAGE_BYTES as u64 + 1).read_to_end(&mut bytes)? > limits::MESSAGE_BYTES {
-        return Err(io::Error::other(format!("it is over the limit of {} MiB", limits::MESSAGE_BYTES >> 20)));
-    }
-    text::decode(&bytes)
+    crate::files::read_text(reader, limits::MESSAGE_BYTES)
 }
 
 fn arguments(tool: &Tool, draft: &Draft, force: bool, output: &Output) -> Result<Arguments, Fault> {
@@ -86,6 +82,7 @@ async fn call(session: &Connected<'_>, args: &CallArgs, draft: &Draft) -> Result
     let (tool, output) = (session.tool(&args.tool)?, session.output);
     let arguments = arguments(&tool, draft, args.force, output)?;
     if args.dry_run {
+        arguments.disclose(&session.workspace.monitor);
         let request = session.workspace.preview(&tool, &arguments).map_err(|failure| Fault::from(&failure))?;
         return output.data(json::pretty(request.as_bytes()).as_bytes());
     }

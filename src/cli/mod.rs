@@ -2,18 +2,17 @@
 
 mod args;
 mod call;
+mod export;
 mod output;
+mod selection;
 mod servers;
 mod session;
 mod tools;
-
-use std::process::ExitCode;
 
 pub use args::{Cli, Command, Headless};
 pub use output::report;
 
 use crate::diagnose::{Diagnosis, Failure};
-use crate::workspace::ServerSpec;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
@@ -48,18 +47,29 @@ impl Fault {
 
 impl From<&Failure> for Fault {
     fn from(failure: &Failure) -> Fault {
-        Fault::new(
-            if matches!(failure, Failure::Rpc(_)) { Exit::Refused } else { Exit::Unreachable },
-            failure.diagnosis(),
-        )
+        let exit = match failure {
+            Failure::Rpc(_) => Exit::Refused,
+            Failure::Config(_) => Exit::Usage,
+            _ => Exit::Unreachable,
+        };
+        Fault::new(exit, failure.diagnosis())
     }
 }
 
-pub async fn run(command: Headless, specs: Vec<ServerSpec>, reveal: bool) -> ExitCode {
-    let outcome = match command {
-        Headless::Tools(args) => tools::list(args, specs, reveal).await,
-        Headless::Describe(args) => tools::describe(args, specs, reveal).await,
-        Headless::Call(args) => call::run(args, specs, reveal).await,
-    };
-    outcome.map_or_else(|fault| report(&fault), |()| ExitCode::SUCCESS)
+/// A mistake in a config file.
+impl From<Diagnosis> for Fault {
+    fn from(diagnosis: Diagnosis) -> Fault {
+        Fault::new(Exit::Usage, diagnosis)
+    }
+}
+
+pub async fn run(command: Headless, cli: &Cli) -> Result<(), Fault> {
+    match command {
+        Headless::Tools(args) => tools::list(args, cli).await,
+        Headless::Describe(args) => tools::describe(args, cli).await,
+        Headless::Call(args) => call::run(args, cli).await,
+        Headless::Servers { change: None, json } => servers::list(cli, json),
+        Headless::Servers { change: Some(change), .. } => servers::change(change, cli).await,
+        Headless::Export { format, output } => export::run(format, output.as_deref(), cli),
+    }
 }

@@ -45,13 +45,17 @@ impl Output {
     }
 
     pub fn error(&self, diagnosis: &Diagnosis) {
+        self.explain((Tone::Error, "error: "), diagnosis);
+    }
+
+    pub fn warning(&self, diagnosis: &Diagnosis) {
+        self.explain((Tone::Warning, "warning: "), diagnosis);
+    }
+
+    fn explain(&self, (tone, label): (Tone, &str), diagnosis: &Diagnosis) {
         let mut lines = diagnosis.styled(Tone::Plain);
         for (at, line) in lines.iter_mut().enumerate() {
-            if at == 0 {
-                line.spans.insert(0, (Tone::Error, "error: ".into()))
-            } else {
-                line.margin.insert_str(0, "  ")
-            }
+            if at == 0 { line.spans.insert(0, (tone, label.into())) } else { line.margin.insert_str(0, "  ") }
         }
         self.remark(&lines);
     }

@@ -1,100 +1,157 @@
-//! From the server flags to the servers that they mean.
+//! `servers`, and adding, removing and approving one.
 
-use std::time::Duration;
+use serde_json::{Value, json};
+use unicode_width::UnicodeWidthStr;
 
-use reqwest::header::{HeaderName, HeaderValue};
+use super::args::{AddArgs, ServersCommand};
+use super::output::Output;
+use super::selection::{load, places};
+use super::session::Session;
+use super::{Cli, Exit, Fault};
+use crate::config::{Change, Connection, Definition, Entry, Loader, Scope, Selection, Template};
+use crate::diagnose::{Diagnosis, Failure};
+use crate::styled::{Styled, Tone};
 
-use super::{Cli, Fault};
-use crate::mcp::Settings;
-use crate::transport::{Address, Endpoint, Launch, Pairs};
-use crate::workspace::ServerSpec;
-use crate::{demo, limits};
-
-/// Someone who shortens `--timeout` does not want to wait two minutes for a mute server, but one must still start.
-const SHORTEST_IMPLIED_CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
-
-impl Cli {
-    pub fn settings(&self) -> Settings {
-        let flags = &self.servers;
-        let implied = flags.timeout.map(|timeout| timeout.max(SHORTEST_IMPLIED_CONNECT_TIMEOUT));
-        Settings {
-            protocol: flags.protocol,
-            connect_timeout: flags.connect_timeout.or(implied).unwrap_or(limits::CONNECT_TIMEOUT),
-            call_timeout: flags.timeout.unwrap_or(limits::CALL_TIMEOUT),
-        }
+pub fn list(cli: &Cli, json: bool) -> Result<(), Fault> {
+    let (entries, output) = (load(&mut cli.loader()?)?.entries, Output::default());
+    entries.iter().filter_map(|entry| entry.definition.as_ref().err()).for_each(|mistake| output.warning(mistake));
+    let shown = |entry: &Entry| {
+        entry
+            .definition
+            .as_ref()
+            .ok()
+            .map(|definition| if cli.reveal { definition.clone() } else { definition.masked() })
+    };
+    if json {
+        return output.data(
+            format!("{:#}", entries.iter().map(|entry| object(entry, shown(entry))).collect::<Value>()).as_bytes(),
+        );
     }
+    if entries.is_empty() {
+        output.note(Tone::Muted, "none", "add one with: mcp-loupe servers add NAME -- COMMAND");
+    }
+    let columns = |entry: &Entry| [entry.name.clone(), entry.standing().into(), entry.origin_labels()];
+    let widths = [0, 1, 2].map(|column| entries.iter().map(|entry| columns(entry)[column].width()).max().unwrap_or(0));
+    let row = |entry: &Entry| {
+        let tones = [Tone::Key, if entry.starts() { Tone::Success } else { Tone::Warning }, Tone::Muted];
+        let padded = columns(entry)
+            .into_iter()
+            .zip(widths)
+            .map(|(text, width)| format!("{text}{}", " ".repeat(width + 2 - text.width())));
+        let line = Styled { spans: tones.into_iter().zip(padded).collect(), ..Styled::default() };
+        line.then(Tone::Plain, shown(entry).map(|definition| definition.target()).unwrap_or_default())
+    };
+    output.lines(&entries.iter().map(row).collect::<Vec<_>>())
+}
 
-    pub fn specs(&self) -> Result<Vec<ServerSpec>, Fault> {
-        let flags = &self.servers;
-        let endpoints: Vec<_> = self.launch()?.into_iter().chain(self.address()?).collect();
-        match &flags.name {
-            Some(_) if endpoints.len() != 1 => {
-                return Err(Fault::usage("--name needs exactly one server", "Give --url or -- COMMAND."));
+fn object(entry: &Entry, definition: Option<Definition>) -> Value {
+    let mut object = json!({
+        "name": entry.name, "transport": definition.as_ref().map(Definition::transport),
+        "command": null, "args": [], "url": null, "origin": entry.origin().label,
+        "files": entry.origins.iter().filter_map(|origin| origin.file.as_ref().map(|file| file.to_string_lossy())).collect::<Vec<_>>(),
+        "state": entry.standing(), "description": definition.as_ref().and_then(|definition| definition.description.as_ref()),
+        "error": entry.definition.as_ref().err().map(|mistake| &mistake.what),
+    });
+    match definition.map(|definition| definition.connection) {
+        Some(Connection::Stdio(stdio)) => {
+            object["command"] = stdio.command.to_string().into();
+            object["args"] = stdio.args.iter().map(Template::to_string).collect();
+        }
+        Some(Connection::Remote(remote)) => object["url"] = remote.url.to_string().into(),
+        None => {}
+    }
+    object
+}
+
+pub async fn change(command: ServersCommand, cli: &Cli) -> Result<(), Fault> {
+    let done = |text: String| Output::default().lines(&[Styled::new(Tone::Plain, text)]);
+    match command {
+        ServersCommand::Add(args) => add(&args, cli).await,
+        ServersCommand::Remove { server } => {
+            let mut loader = cli.loader()?;
+            let config = load(&mut loader)?;
+            done(format!("Removed {server} from {}", loader.remove(config.entry(&server)?)?.shown))
+        }
+        ServersCommand::Approve { server, revoke } => {
+            let mut loader = cli.loader()?;
+            let config = load(&mut loader)?;
+            let entry = config.entry(&server)?;
+            let target = entry.definition.clone()?.masked().target();
+            if matches!(entry.origin().scope, Scope::User | Scope::Typed) {
+                return Err(Fault::usage(format!("{server} is your own, and needs no approval"), ""));
             }
-            Some(name) if name.is_empty() || name.contains(['/', ':']) => {
-                return Err(Fault::usage(
-                    "A server's name cannot be empty or hold / or :",
-                    "They separate it from a tool's name.",
-                ));
+            if revoke { loader.revoke(entry) } else { loader.approve(entry) }?;
+            done(if revoke {
+                format!("{server} is no longer approved")
+            } else {
+                format!("Approved {server}: {target}")
+            })
+        }
+    }
+}
+
+/// The change that the flags ask for, and the loader that can save it.
+fn addition(args: &AddArgs, cli: &Cli) -> Result<(Loader, Change), Fault> {
+    let (flags, places) = (&cli.servers, places()?);
+    let mut definitions = cli.definitions(Template::ours, &places)?;
+    // Adding to a file of ours that is not there yet makes it.
+    let file = flags
+        .config
+        .clone()
+        .filter(|file| file.exists() || file.extension().is_none_or(|extension| extension != "toml"));
+    let mut loader = Loader::new(places.clone(), Selection { file, ..Selection::default() });
+    let config = load(&mut loader)?;
+    loader.selection.file = flags.config.as_deref().map(|file| places.absolute(file));
+    for name in &flags.selected {
+        definitions.push(Definition { disabled: false, ..config.entry(name)?.definition.clone()? });
+    }
+    let Ok([definition]) = <[_; 1]>::try_from(definitions) else {
+        return Err(Fault::usage(
+            "servers add needs exactly one server",
+            "Give -- COMMAND, --url URL, or -s NAME to copy a found one.",
+        ));
+    };
+    let is_ours = |entry: &&Entry| entry.origin().name == args.server && entry.origin().scope != Scope::Host;
+    let present = config.entries.iter().find(is_ours).filter(|_| args.replace);
+    let destination = match present.and_then(|entry| entry.origin().file.clone()) {
+        _ if args.user => loader.destination_at(places.user_file()),
+        _ if args.project => loader.destination_at(places.project_file()),
+        Some(file) => loader.destination_at(file),
+        None => loader.destination(),
+    };
+    let replaces = present.filter(|entry| entry.origin().file.as_ref() == Some(&destination.path)).cloned();
+    let definition = Definition {
+        description: args.description.clone().or(definition.description.clone()),
+        tuning: cli.tuning().or(definition.tuning),
+        ..definition
+    };
+    let change = Change::new(destination, &args.server, definition.anchored(&places.project), replaces);
+    loader.check(&change)?;
+    Ok((loader, change))
+}
+
+async fn add(args: &AddArgs, cli: &Cli) -> Result<(), Fault> {
+    let (mut loader, change) = addition(args, cli)?;
+    let mut session = Session::empty(cli)?;
+    let adding = session.run(async |session| {
+        let found = match session.workspace.try_out(change.entry(), session.interrupted.clone()).await {
+            Ok(tools) => crate::catalog::summary(&tools),
+            Err(failure) if args.force && !matches!(failure, Failure::Cancelled) => {
+                session.output.warning(&failure.diagnosis());
+                "it did not connect".into()
             }
-            _ => {}
-        }
-        let spec = |endpoint| {
-            let name = flags.name.clone().unwrap_or_else(|| ServerSpec::default_name(&endpoint));
-            ServerSpec::new(name, endpoint, self.settings())
+            Err(failure) => {
+                let diagnosis = failure.diagnosis();
+                let fix = format!("{} Nothing was saved; --force saves it anyway.", diagnosis.fix);
+                let exit = if matches!(failure, Failure::Config(_)) { Exit::Usage } else { Exit::Unreachable };
+                return Err(Fault::new(exit, Diagnosis { fix: fix.trim().into(), ..diagnosis }));
+            }
         };
-        let mut specs: Vec<_> = endpoints.into_iter().map(spec).collect();
-        if flags.demo {
-            specs.extend(
-                demo::specs(&self.settings())
-                    .map_err(|error| Fault::usage(format!("Cannot find the demo: {error}"), ""))?,
-            );
-        }
-        let names: Vec<_> = specs.iter().map(|spec| spec.name.as_str()).collect();
-        if let Some((_, name)) = names.iter().enumerate().find(|(at, name)| names[..*at].contains(name)) {
-            return Err(Fault::usage(format!("Two servers are called {name}"), "Rename one with --name."));
-        }
-        if let Some(unknown) = flags.selected.iter().find(|name| !names.contains(&name.as_str())) {
-            let known = if names.is_empty() { String::new() } else { format!("One of: {}.", names.join(", ")) };
-            return Err(Fault::usage(format!("There is no server {unknown}"), known));
-        }
-        specs.retain(|spec| flags.selected.is_empty() || flags.selected.contains(&spec.name));
-        Ok(specs)
-    }
-
-    fn launch(&self) -> Result<Option<Endpoint>, Fault> {
-        let flags = &self.servers;
-        let example = "For example: mcp-loupe -- python server.py";
-        let Some(words) = &self.server_command else {
-            let stray = !flags.env.is_empty() || flags.cwd.is_some();
-            return if stray { Err(Fault::usage("-e and --cwd need a command after --", example)) } else { Ok(None) };
-        };
-        let (program, args) = words.split_first().ok_or_else(|| Fault::usage("No command follows --", example))?;
-        let variable = |pair: &String| match pair.split_once('=') {
-            Some((name, value)) if !name.is_empty() => Ok((name.to_owned(), value.to_owned())),
-            _ => Err(Fault::usage("-e takes KEY=VALUE", "For example: -e LOG_LEVEL=debug")),
-        };
-        let env = flags.env.iter().map(variable).collect::<Result<_, _>>()?;
-        Ok(Some(Endpoint::Stdio(Launch { program: program.clone(), args: args.to_vec(), env, cwd: flags.cwd.clone() })))
-    }
-
-    fn address(&self) -> Result<Option<Endpoint>, Fault> {
-        // The errors leave out the value, which is often a credential.
-        let header = |line: &String| {
-            let fix = "For example: -H 'Authorization: Bearer …'";
-            let (name, value) = line.split_once(':').ok_or_else(|| Fault::usage("-H takes 'Name: value'", fix))?;
-            let (name, value) = (name.trim(), value.trim());
-            HeaderName::try_from(name)
-                .map_err(|_| Fault::usage("A header's name has characters that HTTP does not allow", fix))?;
-            HeaderValue::try_from(value)
-                .map_err(|_| Fault::usage(format!("The value of {name} has control characters"), ""))?;
-            Ok((name.to_owned(), value.to_owned()))
-        };
-        let headers: Pairs = self.servers.headers.iter().map(header).collect::<Result<_, Fault>>()?;
-        match self.servers.url.as_ref().or(self.bare_url.as_ref()) {
-            Some(url) => Ok(Some(Endpoint::Http(Address { url: url.clone(), headers }))),
-            None if headers.is_empty() => Ok(None),
-            None => Err(Fault::usage("-H needs a server with --url", "")),
-        }
-    }
+        loader.save(&change)?;
+        session.output.lines(&[Styled::new(
+            Tone::Plain,
+            format!("Saved {} in {}: {}", change.name, change.destination.shown, found),
+        )])
+    });
+    adding.await
 }

@@ -1,18 +1,22 @@
 //! The frame around every headless command: connect, work, report, and leave no server behind.
 
+use std::io::IsTerminal;
 use std::sync::Arc;
 
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::output::Output;
-use super::{Exit, Fault};
+use super::{Cli, Exit, Fault};
 use crate::catalog::{self, Tool};
-use crate::diagnose::Diagnosis;
+use crate::config::{Entry, Input, variable_name};
+use crate::diagnose::{Diagnosis, Failure};
+use crate::form::{Draft, Path, Schema};
 use crate::mcp::{Question, Reply};
 use crate::styled::Tone;
+use crate::text;
 use crate::transport::process::EndSignals;
-use crate::workspace::{Phase, ServerSpec, Workspace};
+use crate::workspace::{Phase, Workspace};
 
 pub struct Session {
     pub workspace: Workspace,
@@ -23,21 +27,24 @@ pub struct Session {
 }
 
 impl Session {
-    /// Starts the servers; only one of them if `tool` names it.
-    pub fn start(mut specs: Vec<ServerSpec>, tool: Option<&str>, reveal: bool) -> Result<Session, Fault> {
-        if specs.is_empty() {
-            return Err(Fault::usage("No server was given", "Add -- COMMAND, --url URL or --demo."));
+    /// Starts the servers that the flags select; only one of them if `tool` names it.
+    pub fn start(cli: &Cli, tool: Option<&str>) -> Result<Session, Fault> {
+        let mut entries = cli.startable()?;
+        let is_named = |entry: &Entry| tool.is_some_and(|tool| catalog::name_within(tool, &entry.name).is_some());
+        if entries.iter().any(is_named) {
+            entries.retain(is_named);
         }
-        if let Some(named) =
-            tool.and_then(catalog::named_server).filter(|named| specs.iter().any(|spec| spec.name == *named))
-        {
-            specs.retain(|spec| spec.name == named);
-        }
+        let mut session = Session::empty(cli)?;
+        session.workspace.set_entries(entries);
+        Ok(session)
+    }
+
+    pub fn empty(cli: &Cli) -> Result<Session, Fault> {
         let signals =
             EndSignals::listen().map_err(|error| Fault::usage(format!("Cannot listen for signals: {error}"), ""))?;
-        let (workspace, questions) = Workspace::start(specs, false);
-        let output = Output { masking: (!reveal).then(|| workspace.monitor.clone()) };
-        tokio::spawn(decline_all(questions, output.clone()));
+        let (workspace, questions) = Workspace::new(cli.tuning(), false);
+        let output = Output { masking: (!cli.reveal).then(|| workspace.monitor.clone()) };
+        tokio::spawn(answer_all(questions, output.clone()));
         Ok(Session { workspace, output, interrupted: CancellationToken::new(), signals })
     }
 
@@ -85,9 +92,9 @@ impl Connected<'_> {
             let state = server.state();
             if let (Phase::Failed(failure), None) = (state.phase, state.info) {
                 let diagnosis = failure.diagnosis();
-                self.output
-                    .error(&Diagnosis { what: format!("{}: {}", server.spec.name, diagnosis.what), ..diagnosis });
-                outcome = Err(Fault::reported(Exit::Unreachable as u8));
+                self.output.error(&Diagnosis { what: format!("{}: {}", server.name(), diagnosis.what), ..diagnosis });
+                let exit = if matches!(failure, Failure::Config(_)) { Exit::Usage } else { Exit::Unreachable };
+                outcome = Err(Fault::reported(exit as u8));
             }
         }
         outcome
@@ -113,13 +120,37 @@ impl Connected<'_> {
     }
 }
 
-async fn decline_all(mut questions: mpsc::Receiver<Question>, output: Output) {
-    while let Some(Question { server, message, reply, .. }) = questions.recv().await {
-        output.note(
-            Tone::Warning,
-            "declined",
-            &format!("{server} asked \"{message}\"; questions are answered in the TUI"),
-        );
-        let _ = reply.send(Reply::Decline);
+async fn answer_all(mut questions: mpsc::Receiver<Question>, output: Output) {
+    while let Some(Question { server, message, schema, inputs, reply }) = questions.recv().await {
+        if inputs.is_empty() {
+            output.note(
+                Tone::Warning,
+                "declined",
+                &format!("{server} asked \"{message}\"; questions are answered in the TUI"),
+            );
+            let _ = reply.send(Reply::Decline);
+            continue;
+        }
+        let asking = move || {
+            let mut draft = Draft::default();
+            for input in &inputs {
+                draft.type_at(&Path::default().key(&input.id), &input_value(&server, input)?);
+            }
+            Schema::of_arguments(&schema).read(&draft).arguments()
+        };
+        let answers = tokio::task::spawn_blocking(asking).await.ok().flatten();
+        let _ = reply.send(answers.map_or(Reply::Decline, Reply::Accept));
     }
+}
+
+/// From the environment, or else asked on the terminal without echo, or else the default.
+fn input_value(server: &str, input: &Input) -> Option<String> {
+    // An input called `path` must not pick up PATH.
+    let upper_case = || std::env::var(variable_name(&input.id)).ok().filter(|_| input.secret);
+    let asked = || {
+        let prompt = format!("{server}: {} ({}): ", input.description.as_deref().unwrap_or("input"), input.id);
+        let typed = std::io::stdin().is_terminal().then(|| rpassword::prompt_password(text::visible(&prompt)).ok());
+        typed.flatten().filter(|typed| !typed.is_empty())
+    };
+    std::env::var(&input.id).ok().or_else(upper_case).or_else(asked).or_else(|| input.default.clone())
 }

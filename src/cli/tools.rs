@@ -4,20 +4,19 @@ use std::sync::Arc;
 
 use unicode_width::UnicodeWidthStr;
 
-use super::Fault;
 use super::args::{DescribeArgs, ToolsArgs};
 use super::session::Session;
+use super::{Cli, Fault};
 use crate::catalog::{Search, Tool};
 use crate::json::{Index, ObjectWriter};
 use crate::styled::{Styled, Tone};
 use crate::text;
-use crate::workspace::ServerSpec;
 
 const WIDEST_NAME_COLUMN: usize = 48;
 const SUMMARY_CHARS: usize = 100;
 
-pub async fn list(args: ToolsArgs, specs: Vec<ServerSpec>, reveal: bool) -> Result<(), Fault> {
-    let mut session = Session::start(specs, None, reveal)?;
+pub async fn list(args: ToolsArgs, cli: &Cli) -> Result<(), Fault> {
+    let mut session = Session::start(cli, None)?;
     let listing = session.run(async |session| {
         let connected = session.all_connected();
         let all = session.workspace.tools();
@@ -63,8 +62,8 @@ fn tool_object(tool: &Tool) -> String {
     object.text("server", &tool.server).text("urn", &tool.urn()).raw("tags", &tags).finish()
 }
 
-pub async fn describe(args: DescribeArgs, specs: Vec<ServerSpec>, reveal: bool) -> Result<(), Fault> {
-    let mut session = Session::start(specs, Some(&args.tool), reveal)?;
+pub async fn describe(args: DescribeArgs, cli: &Cli) -> Result<(), Fault> {
+    let mut session = Session::start(cli, Some(&args.tool))?;
     let describing = session.run(async |session| {
         let tool = session.tool(&args.tool)?;
         if args.json {

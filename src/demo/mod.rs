@@ -6,11 +6,10 @@ mod records;
 mod server;
 
 use std::io;
+use std::path::Path;
 use std::str::FromStr;
 
-use crate::mcp::Settings;
-use crate::transport::{Endpoint, Launch};
-use crate::workspace::ServerSpec;
+use crate::config::{Connection, Definition, Entry, Stdio, Template};
 
 #[derive(Clone, Copy, Debug)]
 pub enum DemoServer {
@@ -30,16 +29,18 @@ impl FromStr for DemoServer {
     }
 }
 
-/// One server of each era.
-pub fn specs(settings: &Settings) -> io::Result<Vec<ServerSpec>> {
-    let program = std::env::current_exe()?.to_string_lossy().into_owned();
-    let spec = |args: &[&str]| {
-        let words = ["demo-server"].iter().chain(args).map(|word| word.to_string()).collect();
-        let launch = Launch { program: program.clone(), args: words, ..Launch::default() };
-        ServerSpec::new(args[0].into(), Endpoint::Stdio(launch), settings.clone())
+/// What the demo servers give as their origin.
+pub const LABEL: &str = "demo";
+
+/// One server of each era, unless a revision is pinned for both.
+pub fn entries(is_pinned: bool) -> io::Result<Vec<Entry>> {
+    let program = std::env::current_exe()?;
+    let entry = |args: &[&str]| {
+        let words = ["demo-server"].iter().chain(args).map(|word| Template::literal(word)).collect();
+        let stdio = Stdio { command: Template::literal(&program.to_string_lossy()), args: words, ..Stdio::default() };
+        Entry::typed(args[0], LABEL, Definition::new(Connection::Stdio(stdio), Path::new("/")))
     };
-    let lab: &[&str] = if settings.protocol.is_some() { &["lab"] } else { &["lab", "--legacy"] };
-    Ok(vec![spec(&["helpdesk"]), spec(lab)])
+    Ok(vec![entry(&["helpdesk"]), entry(if is_pinned { &["lab"] } else { &["lab", "--legacy"] })])
 }
 
 /// Serves on stdin and stdout until stdin ends.

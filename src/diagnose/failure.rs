@@ -64,8 +64,22 @@ impl RpcError {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Snag {
+    Refused,
+    Certificate,
+    NotTls,
+    Unreachable,
+    /// The connection was made, so the request may have arrived.
+    Broken,
+}
+
 #[derive(Clone, Debug)]
 pub enum Failure {
+    /// The server's definition cannot be used, so nothing was started.
+    Config(Box<Diagnosis>),
+    /// The one stream of HTTP+SSE has ended, and the session with it.
+    StreamEnded,
     /// The server answered, with an error.
     Rpc(RpcError),
     Spawn {
@@ -81,7 +95,9 @@ pub enum Failure {
     Network {
         url: String,
         cause: String,
-        refused: bool,
+        snag: Snag,
+        /// The variable that may have sent the request through a proxy.
+        proxy: Option<&'static str>,
     },
     Http {
         status: u16,
@@ -115,6 +131,10 @@ impl Failure {
         Failure::Protocol(Box::new(diagnosis))
     }
 
+    pub fn config(diagnosis: Diagnosis) -> Failure {
+        Failure::Config(Box::new(diagnosis))
+    }
+
     pub fn rpc_code(&self) -> Option<i64> {
         if let Failure::Rpc(error) = self { error.code } else { None }
     }
@@ -126,7 +146,10 @@ impl Failure {
             Failure::Spawn { cause: std::io::ErrorKind::NotFound, .. } => "not found".into(),
             Failure::Spawn { .. } => "cannot start".into(),
             Failure::Exited { how, .. } => how.clone(),
-            Failure::Network { refused: true, .. } => "refused".into(),
+            Failure::Config(_) => "config error".into(),
+            Failure::StreamEnded => "stream ended".into(),
+            Failure::Network { snag: Snag::Refused, .. } => "refused".into(),
+            Failure::Network { snag: Snag::Certificate | Snag::NotTls, .. } => "TLS error".into(),
             Failure::Network { .. } => "network error".into(),
             Failure::Http { status, .. } | Failure::Redirected { status, .. } => format!("HTTP {status}"),
             Failure::NoAnswer => "no answer".into(),
@@ -158,14 +181,29 @@ impl Failure {
                 let fix = "Run its command in a shell: a stdio server must keep running and read its stdin.";
                 Diagnosis::new(format!("The server {how}"), why, fix).with_evidence(stderr)
             }
-            Failure::Network { url, cause, refused } => {
-                let fix = if *refused {
-                    "Start the server, and check the host and port."
-                } else {
-                    "Check the address, the network and the server's log. A call that was sent may have run."
+            Failure::Network { url, cause, snag, proxy } => {
+                let fix = match snag {
+                    Snag::Refused => "Start the server, and check the host and port.",
+                    Snag::Certificate => {
+                        "Check the host name. For a private CA, give its certificate as ca_file or --ca-file."
+                    }
+                    Snag::NotTls => "This port does not speak TLS; use http:// instead.",
+                    Snag::Unreachable => "Check the address and the network.",
+                    Snag::Broken => "Check the network and the server's log. A call that was sent may have run.",
                 };
-                Diagnosis::new(format!("The connection to {url} failed"), cause, fix)
+                let proxy =
+                    proxy.map(|name| format!(" {name} is set, so check the proxy too; NO_PROXY exempts a host."));
+                Diagnosis::new(
+                    format!("The connection to {url} failed"),
+                    cause,
+                    fix.to_owned() + &proxy.unwrap_or_default(),
+                )
             }
+            Failure::StreamEnded => Diagnosis::new(
+                "The server closed its event stream",
+                "Under HTTP+SSE that ends the session.",
+                "Reconnect.",
+            ),
             Failure::Http { status, body, challenge } => http_diagnosis(*status, body, challenge.as_deref()),
             Failure::Redirected { status, location } => Diagnosis::new(
                 format!("HTTP {status}: the server redirects to {location}"),
@@ -192,7 +230,7 @@ impl Failure {
             Failure::Damaged { error, start } => Diagnosis::new(
                 "The answer is not valid JSON",
                 format!("Reading it failed: {error}."),
-                "Make the server write each message whole, on one line, with nothing else on stdout.",
+                "Make the server write each message whole; on stdio, as one line with nothing else in it.",
             )
             .with_evidence(start),
             Failure::TooLarge => Diagnosis::new(
@@ -200,7 +238,7 @@ impl Failure {
                 "That is the limit for one message, so it was discarded.",
                 "Ask for less, or have the server return a link to the data.",
             ),
-            Failure::Protocol(diagnosis) => (**diagnosis).clone(),
+            Failure::Protocol(diagnosis) | Failure::Config(diagnosis) => (**diagnosis).clone(),
             Failure::Cancelled => Diagnosis::new("Cancelled", "The server was told to stop; part may have run.", ""),
             Failure::Disconnected => Diagnosis::new("The server is not connected", "", "Restart it."),
         }
@@ -209,9 +247,15 @@ impl Failure {
 
 fn http_diagnosis(status: u16, body: &[u8], challenge: Option<&str>) -> Diagnosis {
     let (why, fix) = match status {
-        401 => ("Credentials are missing, wrong or expired.", "Pass them with -H 'Authorization: Bearer …'."),
+        200..300 => (
+            "The answer is a page or file, so this is no MCP endpoint.",
+            "Check the path, and for a login in front of it.",
+        ),
+        401 => {
+            ("Credentials are missing, wrong or expired.", "Send a valid token, such as -H 'Authorization: Bearer …'.")
+        }
         403 => ("The server does not allow this for these credentials.", "Check the token's scopes and the host name."),
-        404 | 405 => ("No Streamable HTTP endpoint answers at this path.", "Check the path; it is often /mcp."),
+        404 | 405 => ("No MCP endpoint answers at this path.", "Check the path; it is often /mcp or /sse."),
         400 => ("The server refused the request or its session.", "Reconnect, or pin a revision with --protocol."),
         413 => ("The request is larger than the server accepts.", "Send less."),
         429 => ("The server limits how often it may be called.", "Wait, then send it again."),

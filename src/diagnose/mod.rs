@@ -3,7 +3,7 @@
 mod failure;
 mod problems;
 
-pub use failure::{Failure, RpcError};
+pub use failure::{Failure, RpcError, Snag};
 pub use problems::{Problem, Problems};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

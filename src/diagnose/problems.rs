@@ -19,8 +19,8 @@ pub struct Problem {
 #[derive(Default)]
 pub struct Problems {
     pub list: VecDeque<Problem>,
-    /// How many different problems there have been, dropped ones included.
-    pub total: u64,
+    last_id: u64,
+    pub dropped: u64,
 }
 
 impl Problems {
@@ -36,10 +36,20 @@ impl Problems {
             }
             return;
         }
-        self.total += 1;
-        self.list.push_back(Problem { id: self.total, server: server.clone(), severity, diagnosis, count: 1 });
+        self.last_id += 1;
+        self.list.push_back(Problem { id: self.last_id, server: server.clone(), severity, diagnosis, count: 1 });
         if self.list.len() > limits::PROBLEMS {
             self.list.pop_front();
+            self.dropped += 1;
         }
+    }
+
+    /// Makes `current` the only problems of `subject`, for things that are mended by editing a file.
+    pub fn replace(&mut self, subject: &Arc<str>, mut current: Vec<(Severity, Diagnosis)>) {
+        self.list.retain(|known| {
+            let still = current.iter().position(|(_, diagnosis)| *diagnosis == known.diagnosis);
+            known.server != *subject || still.map(|at| current.remove(at)).is_some()
+        });
+        current.into_iter().for_each(|(severity, diagnosis)| self.add(subject, severity, diagnosis));
     }
 }

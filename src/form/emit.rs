@@ -3,12 +3,11 @@
 use std::sync::Arc;
 
 use super::field::{List, Object, Others};
-use super::read::{read, read_anyway};
+use super::read::{expected_one_of, find_choice, read, read_anyway};
 use super::union::effective;
 use super::{Draft, Entry, Field, Issue, Kind, Path, Step};
-use crate::json::{self, ObjectWriter, Type};
+use crate::json::{ObjectWriter, Type};
 use crate::text;
-use crate::wire::is_credential_name;
 
 /// Required objects are made even if untouched, and a schema may require them without end.
 const IMPLIED_OBJECTS: usize = 1_000;
@@ -18,7 +17,7 @@ pub(super) fn arguments(field: &Arc<Field>, draft: &Draft) -> (String, Vec<Issue
     let mut emitter = Emitter::default();
     let json = match &draft.entry {
         Entry::Json(_) | Entry::Text(_) => emitter.given(field, draft),
-        _ => Some(emitter.object(effective(field, draft).object().unwrap_or(&Object::free_form()), draft)),
+        _ => Some(emitter.members(field, draft)),
     };
     let json = json.unwrap_or_else(|| "{}".into());
     if Type::of(json.as_bytes()) != Type::Object && emitter.issues.is_empty() {
@@ -41,9 +40,7 @@ pub(super) fn is_set(field: &Arc<Field>, draft: &Draft) -> bool {
         Entry::Text(text) => !text.trim().is_empty() || read(field, text) != Ok(None),
         Entry::Json(text) => !text.trim().is_empty(),
         _ if draft.explicit || draft.branch.is_some() => true,
-        Entry::Object(members) => members
-            .iter()
-            .any(|(key, member)| is_set(field.object().map_or(Field::any(), |object| object.member(key)), member)),
+        Entry::Object(members) => members.iter().any(|(key, member)| is_set(field.member(key), member)),
         Entry::List(items) => match field.list() {
             // An item that was added counts, so that it is asked for instead of vanishing.
             Some(list) if items.len() <= list.prefix.len() => {
@@ -84,28 +81,38 @@ impl Emitter {
 
     fn untouched(&mut self, field: &Field) -> Option<String> {
         if let Some(implied) = field.implied() {
-            return Some(implied.to_string());
+            return Some(implied.json.clone());
         }
         let has_room = self.implied_objects < IMPLIED_OBJECTS && self.path.0.len() < IMPLIED_DEPTH;
         match &field.kind {
             Kind::Null => Some("null".into()),
             Kind::Object(object) if !object.is_map() && has_room => {
                 self.implied_objects += 1;
-                Some(self.object(object, &Draft::default()))
+                Some(self.object(object, &[], &Draft::default()))
             }
             _ => None,
         }
     }
 
-    fn given(&mut self, field: &Arc<Field>, draft: &Draft) -> Option<String> {
-        let field = effective(field, draft);
+    fn given(&mut self, declared: &Arc<Field>, draft: &Draft) -> Option<String> {
+        let field = effective(declared, draft);
         match &draft.entry {
+            // A branch was picked, and nothing typed in it.
+            Entry::Unset if field.object().is_some() => Some(self.members(declared, draft)),
+            Entry::Unset if field.list().is_some() => Some("[]".into()),
             Entry::Unset => self.untouched(field),
             Entry::Null => Some("null".into()),
-            Entry::Literal(json) => Some(json.to_string()),
+            Entry::Literal(json) => {
+                if let Kind::Choice(choices) = &field.kind
+                    && find_choice(choices, json).is_none()
+                {
+                    self.refuse(expected_one_of(choices.iter().map(|choice| &choice.value)));
+                }
+                Some(json.to_string())
+            }
             Entry::Text(text) => self.text(field, text),
             Entry::Json(text) => self.text(Field::any(), text),
-            Entry::Object(_) => Some(self.object(field.object().unwrap_or(&Object::free_form()), draft)),
+            Entry::Object(_) => Some(self.members(declared, draft)),
             Entry::List(items) => Some(self.list(field.list(), items)),
         }
     }
@@ -117,15 +124,51 @@ impl Emitter {
         })
     }
 
-    fn object(&mut self, object: &Object, draft: &Draft) -> String {
+    fn members(&mut self, declared: &Arc<Field>, draft: &Draft) -> String {
+        let known = self.issues.len();
+        let json = self.object(
+            effective(declared, draft).object().unwrap_or(&Object::free_form()),
+            declared.branches(),
+            draft,
+        );
+        // A discriminator that fits no branch could have been any branch's.
+        for issue in self.issues[known..]
+            .iter_mut()
+            .filter(|issue| !issue.is_missing() && issue.path.0.len() == self.path.0.len() + 1)
+        {
+            let Some(Step::Key(key)) = issue.path.0.last().filter(|_| draft.branch.is_none()) else { continue };
+            let tags: Vec<_> = declared
+                .branches()
+                .iter()
+                .filter_map(|branch| branch.member(key).constant())
+                .map(|tag| &tag.value)
+                .collect();
+            if tags.len() > 1 {
+                issue.message = expected_one_of(tags.into_iter());
+            }
+        }
+        json
+    }
+
+    /// `branches` are those of the union that `object` is one of, if any.
+    fn object(&mut self, object: &Object, branches: &[Arc<Field>], draft: &Draft) -> String {
         let mut json = ObjectWriter::default();
         let declared =
             object.properties.iter().map(|property| (&property.name, draft.member(&property.name), property.required));
         let others = draft.members().iter().filter(|(key, _)| object.property(key).is_none());
         for (key, member, required) in declared.chain(others.map(|(key, member)| (key, member, false))) {
             if required || member.entry != Entry::Unset || member.branch.is_some() {
-                let value =
-                    self.within(Step::Key(key.clone()), |emitter| emitter.member(object, key, member, required));
+                let value = self.within(Step::Key(key.clone()), |emitter| {
+                    // Branches need not exclude each other, so another's field is no stranger. Validation has the last word.
+                    let borrowed = branches
+                        .iter()
+                        .find_map(|branch| branch.object()?.property(key))
+                        .filter(|_| object.described(key).is_none());
+                    match borrowed {
+                        Some(property) => emitter.value(property.slot.field(), member, false),
+                        None => emitter.member(object, key, member, required),
+                    }
+                });
                 value.inspect(|value| json.push(key, value));
             }
         }
@@ -167,39 +210,4 @@ impl Emitter {
         };
         format!("[{}]", (0..length).map(item).collect::<Vec<_>>().join(","))
     }
-}
-
-/// The names and values of the credentials in `json`.
-pub fn credentials(field: &Arc<Field>, json: &str) -> Vec<(String, String)> {
-    fn collect(field: &Arc<Field>, draft: &Draft, name: &str, named_so: bool, found: &mut Vec<(String, String)>) {
-        let secret = named_so || field.secret;
-        let field = effective(field, draft);
-        match &draft.entry {
-            Entry::Literal(json) if secret && json.starts_with('"') => {
-                found.push((name.into(), json::decode(json.as_bytes()).into()))
-            }
-            Entry::Object(members) => {
-                for (key, member) in members {
-                    let named_so =
-                        field.object().map_or_else(|| is_credential_name(key), |object| object.names_credential(key));
-                    collect(
-                        field.object().map_or(Field::any(), |object| object.member(key)),
-                        member,
-                        key,
-                        named_so,
-                        found,
-                    );
-                }
-            }
-            Entry::List(items) => {
-                for (position, item) in items.iter().enumerate() {
-                    collect(field.list().map_or(Field::any(), |list| list.item(position)), item, name, secret, found);
-                }
-            }
-            _ => {}
-        }
-    }
-    let mut found = Vec::new();
-    collect(field, &Draft::from_json(json).unwrap_or_default(), "", false, &mut found);
-    found
 }

@@ -5,9 +5,9 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use fancy_regex::Regex;
 use serde_json::Value;
 
+use super::root::Root;
 use super::shape;
 use crate::json::Type;
-use crate::wire::is_credential_name;
 
 #[derive(Clone, Debug, Default)]
 pub struct Field {
@@ -15,7 +15,7 @@ pub struct Field {
     pub nullable: bool,
     pub title: Option<String>,
     pub description: Option<String>,
-    pub default: Option<Value>,
+    pub default: Option<Choice>,
     pub format: Option<String>,
     /// In words: "≥ 1", "at most 5 items".
     pub limits: Vec<String>,
@@ -44,16 +44,23 @@ pub enum Kind {
     Never,
 }
 
+/// A value that the schema names: a member, a constant or a default.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Choice {
     pub value: Value,
+    /// The value with the digits that the schema has.
+    pub json: String,
     pub title: Option<String>,
 }
 
 impl Choice {
+    pub(super) fn of(value: Value) -> Choice {
+        Choice { json: value.to_string(), value, title: None }
+    }
+
     /// What one types to choose it.
     pub fn text(&self) -> String {
-        self.value.as_str().map_or_else(|| self.value.to_string(), String::from)
+        self.value.as_str().map_or_else(|| self.json.clone(), String::from)
     }
 
     pub fn label(&self) -> String {
@@ -68,14 +75,14 @@ impl Choice {
 /// A field that is worked out when it is first needed, so that recursive schemas cost nothing up front.
 #[derive(Clone, Debug)]
 pub struct Slot {
-    root: Arc<Value>,
+    root: Arc<Root>,
     /// Schemas that all apply.
     pub(super) pointers: Vec<String>,
     field: OnceLock<Arc<Field>>,
 }
 
 impl Slot {
-    pub(super) fn new(root: &Arc<Value>, pointers: Vec<String>) -> Slot {
+    pub(super) fn new(root: &Arc<Root>, pointers: Vec<String>) -> Slot {
         Slot { root: root.clone(), pointers, field: OnceLock::new() }
     }
 
@@ -144,11 +151,6 @@ impl Object {
             _ => !self.patterns.is_empty(),
         }
     }
-
-    /// Whether `key` holds a credential by its name. The `key` of a key and value pair is only a label.
-    pub fn names_credential(&self, key: &str) -> bool {
-        is_credential_name(key) && !(key.eq_ignore_ascii_case("key") && self.property("value").is_some())
-    }
 }
 
 #[derive(Clone, Debug)]
@@ -196,19 +198,28 @@ impl Field {
         if let Kind::List(list) = &self.kind { Some(list) } else { None }
     }
 
+    /// The field of the member `key`, which is any JSON if this is no object.
+    pub(super) fn member(&self, key: &str) -> &Arc<Field> {
+        self.object().map_or(Field::any(), |object| object.member(key))
+    }
+
+    pub(super) fn item(&self, position: usize) -> &Arc<Field> {
+        self.list().map_or(Field::any(), |list| list.item(position))
+    }
+
     pub fn branches(&self) -> &[Arc<Field>] {
         if let Kind::Union(branches) = &self.kind { branches } else { &[] }
     }
 
-    pub fn constant(&self) -> Option<&Value> {
+    pub fn constant(&self) -> Option<&Choice> {
         match &self.kind {
-            Kind::Choice(choices) if choices.len() == 1 => Some(&choices[0].value),
+            Kind::Choice(choices) if choices.len() == 1 => Some(&choices[0]),
             _ => None,
         }
     }
 
     /// What is sent for it if it is required and untouched.
-    pub fn implied(&self) -> Option<&Value> {
+    pub fn implied(&self) -> Option<&Choice> {
         self.constant().or(self.default.as_ref())
     }
 
@@ -216,7 +227,7 @@ impl Field {
     pub fn choices(&self) -> Vec<Choice> {
         match &self.kind {
             Kind::Choice(choices) => choices.clone(),
-            Kind::Boolean => [true, false].map(|value| Choice { value: value.into(), title: None }).into(),
+            Kind::Boolean => [true, false].map(|value| Choice::of(value.into())).into(),
             _ => Vec::new(),
         }
     }
@@ -238,7 +249,7 @@ impl Field {
             Kind::Boolean => kind == Type::Boolean,
             Kind::Object(_) => kind == Type::Object,
             Kind::List(_) => kind == Type::Array,
-            Kind::Choice(choices) => choices.iter().any(|choice| Type::of(choice.value.to_string().as_bytes()) == kind),
+            Kind::Choice(choices) => choices.iter().any(|choice| Type::of(choice.json.as_bytes()) == kind),
             Kind::Union(branches) => branches.iter().any(|branch| branch.allows(kind)),
             Kind::Any => true,
             Kind::Null | Kind::Never => false,
@@ -254,7 +265,10 @@ impl Field {
     fn plain_label(&self, depth: usize) -> String {
         let inner = |slot: &Slot| slot.field().plain_label(depth - 1);
         match &self.kind {
-            Kind::String => self.format.clone().unwrap_or_else(|| "string".into()),
+            Kind::String => match self.format.as_deref() {
+                Some("json") => "JSON string".into(),
+                format => format.unwrap_or("string").into(),
+            },
             Kind::Integer => "integer".into(),
             Kind::Number => "number".into(),
             Kind::Boolean => "boolean".into(),
@@ -271,7 +285,13 @@ impl Field {
             Kind::List(_) => "list".into(),
             Kind::Union(branches) => {
                 let mut labels: Vec<String> = Vec::new();
-                for label in branches.iter().map(|branch| branch.plain_label(0)) {
+                let label = |branch: &Arc<Field>| match &branch.kind {
+                    Kind::Choice(choices) if choices.len() <= 3 => {
+                        choices.iter().map(|choice| choice.json.as_str()).collect::<Vec<_>>().join(" | ")
+                    }
+                    _ => branch.plain_label(0),
+                };
+                for label in branches.iter().map(label) {
                     labels.extend((!labels.contains(&label)).then_some(label));
                 }
                 match depth {
@@ -289,10 +309,10 @@ impl Field {
     /// What to call it among the branches of a union.
     pub fn branch_label(&self) -> String {
         let Some(object) = self.object().filter(|object| !object.properties.is_empty()) else {
-            return self.constant().map_or_else(|| self.type_label(), Value::to_string);
+            return self.constant().map_or_else(|| self.type_label(), |constant| constant.json.clone());
         };
         let tag = object.properties.iter().find_map(|property| property.slot.field().constant());
-        let tag = tag.map(|tag| Choice { value: tag.clone(), title: None }.text());
+        let tag = tag.map(Choice::text);
         tag.or_else(|| self.title.clone()).unwrap_or_else(|| {
             let mut properties: Vec<_> = object.properties.iter().collect();
             properties.sort_by_key(|property| !property.required);
@@ -304,7 +324,7 @@ impl Field {
     /// Default, limits and marks, as short phrases.
     pub fn facts(&self) -> Vec<String> {
         let default =
-            self.default.as_ref().map(|default| format!("default {}", crate::text::excerpt(&default.to_string(), 200)));
+            self.default.as_ref().map(|default| format!("default {}", crate::text::excerpt(&default.json, 200)));
         let fallback = self.fallback.as_ref().map(|why| format!("typed as JSON: {why}"));
         let deprecated = self.deprecated.then(|| "deprecated".into());
         default.into_iter().chain(self.limits.iter().cloned()).chain(deprecated).chain(fallback).collect()

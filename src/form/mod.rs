@@ -9,7 +9,9 @@ mod field;
 mod outline;
 mod path;
 mod read;
+mod root;
 mod rows;
+mod secrecy;
 mod shape;
 mod union;
 mod validate;
@@ -19,15 +21,18 @@ use std::sync::{Arc, OnceLock};
 use serde_json::Value;
 
 pub use draft::{Draft, Entry};
-pub use emit::{credentials, json_of};
+pub use emit::json_of;
 pub use field::{Choice, Field, Kind};
 pub use outline::{OutlineRow, outline};
 pub use path::{Path, Step, split_pair};
 pub use rows::{Control, Role, Row, rows};
+pub use secrecy::credentials;
 pub use union::choose_branch;
 
 use crate::diagnose::Severity;
 use crate::monitor::Monitor;
+use crate::wire::Secrets;
+use root::Root;
 use validate::Checker;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -73,10 +78,18 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    /// The JSON text. Getting it makes its credentials known, so that they are masked wherever it ends up.
+    pub fn json(&self) -> &str {
+        &self.json
+    }
+
+    pub fn add_credentials_to(&self, secrets: &mut Secrets) {
+        self.credentials.iter().for_each(|(name, json)| secrets.add_argument(name, json));
+    }
+
+    /// The JSON text, to be sent. From now on its credentials are masked wherever they turn up.
     pub fn disclose(&self, monitor: &Monitor) -> &str {
         if !self.credentials.is_empty() {
-            monitor.learn_secrets(|secrets| self.credentials.iter().for_each(|(name, value)| secrets.add(name, value)));
+            monitor.learn_secrets(|secrets| self.add_credentials_to(secrets));
         }
         &self.json
     }
@@ -107,8 +120,7 @@ impl Reading {
 }
 
 pub struct Schema {
-    /// `Null` if it could not be read.
-    source: Arc<Value>,
+    root: Arc<Root>,
     field: Arc<Field>,
     checker: OnceLock<Checker>,
 }
@@ -122,9 +134,9 @@ impl Schema {
             Err(error) if !json.is_empty() => Some(format!("the schema cannot be read ({error})")),
             _ => Some("the schema is missing or not an object".to_owned()),
         };
-        let source = Arc::new(parsed.ok().filter(|_| problem.is_none()).unwrap_or_default());
-        let field = problem.map_or_else(|| shape::root(&source), Field::fallback);
-        Schema { source, field: Arc::new(field), checker: OnceLock::new() }
+        let root = Arc::new(Root::new(parsed.ok().filter(|_| problem.is_none()).unwrap_or_default(), json));
+        let field = problem.map_or_else(|| shape::root(&root), Field::fallback);
+        Schema { root, field: Arc::new(field), checker: OnceLock::new() }
     }
 
     /// The schema of arguments, which are an object whatever it says.
@@ -144,7 +156,7 @@ impl Schema {
     }
 
     fn checker(&self) -> &Checker {
-        self.checker.get_or_init(|| Checker::new(&self.source))
+        self.checker.get_or_init(|| Checker::new(&self.root.value))
     }
 
     /// The parts of the schema that are invalid and so go unchecked.
@@ -154,7 +166,10 @@ impl Schema {
 
     pub fn read(&self, draft: &Draft) -> Reading {
         let (json, mut issues) = emit::arguments(&self.field, draft);
-        let found = self.checker().check(&json, &issues);
+        let found = match Draft::from_json(&json) {
+            Ok(sent) => self.checker().check(&json, &issues, union::ways_through(&self.field, &sent)),
+            Err(too_deep) => vec![Issue::error(Path::default(), too_deep)],
+        };
         issues.extend(found);
         Reading { json, issues, field: self.field.clone() }
     }

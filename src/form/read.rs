@@ -24,7 +24,7 @@ pub(super) fn read(field: &Field, text: &str) -> Result<Option<String>, String> 
         }
         Kind::Choice(choices) => {
             if let Some(choice) = choices.iter().find(|choice| choice.value == text) {
-                return Ok(Some(choice.value.to_string()));
+                return Ok(Some(choice.json.clone()));
             }
         }
         Kind::Union(branches) => {
@@ -76,13 +76,16 @@ pub(super) fn find_choice(choices: &[Choice], json: &str) -> Option<usize> {
     // 1 and 1.0 are one number to JSON Schema, but two 64-bit integers must not meet as floats.
     let same =
         |member: &Value| *member == value || ((member.is_f64() || value.is_f64()) && member.as_f64() == value.as_f64());
-    choices.iter().position(|choice| same(&choice.value))
+    choices
+        .iter()
+        .position(|choice| choice.json == json)
+        .or_else(|| choices.iter().position(|choice| same(&choice.value)))
 }
 
 pub(super) fn expected_one_of<'a>(members: impl ExactSizeIterator<Item = &'a Value>) -> String {
     const SHOWN: usize = 12;
     let count = members.len();
-    let shown: Vec<_> = members.take(SHOWN).map(|value| Choice { value: value.clone(), title: None }.label()).collect();
+    let shown: Vec<_> = members.take(SHOWN).map(|value| Choice::of(value.clone()).label()).collect();
     let more = if count > SHOWN { format!(" or {} more", count - SHOWN) } else { String::new() };
     format!("must be {}{}{more}", if count > 1 { "one of " } else { "" }, shown.join(", "))
 }

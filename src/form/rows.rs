@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::emit::{is_set, json_of};
 use super::field::{List, Object};
 use super::read::{find_choice, read_anyway};
+use super::secrecy::{can_be_secret, is_secret_member};
 use super::union::{branch_of, effective};
 use super::{Draft, Entry, Field, Kind, Path, Step};
 use crate::json;
@@ -75,7 +76,7 @@ pub fn rows(field: &Arc<Field>, draft: &Draft) -> Vec<Row> {
         secret: false,
     };
     match (&field.kind, &draft.entry) {
-        (Kind::Object(object), Entry::Unset | Entry::Object(_)) => builder.members(object, draft, &root, 0),
+        (Kind::Object(object), Entry::Unset | Entry::Object(_)) => builder.members(field, object, draft, &root, 0),
         _ => builder.value(field, draft, root),
     }
     builder.rows
@@ -100,8 +101,7 @@ struct Builder {
 impl Builder {
     fn push(&mut self, field: &Arc<Field>, draft: &Draft, place: &Place, control: Control) {
         let Place { path, depth, label, role, required, secret } = place.clone();
-        let secret =
-            (secret || field.secret) && field.allows(json::Type::String) && !matches!(control, Control::Choice(_));
+        let secret = (secret || field.secret) && can_be_secret(field);
         let (is_set, is_null) = (is_set(field, draft), draft.entry == Entry::Null);
         self.rows.push(Row {
             path,
@@ -166,7 +166,7 @@ impl Builder {
         let depth = place.depth + 1;
         match (&field.kind, &draft.entry) {
             (Kind::Object(object), Entry::Unset | Entry::Null | Entry::Object(_)) => {
-                self.members(object, draft, place, depth)
+                self.members(field, object, draft, place, depth)
             }
             (Kind::List(list), Entry::Unset | Entry::Null | Entry::List(_)) => {
                 self.items(field, list, draft, place, depth)
@@ -192,7 +192,7 @@ impl Builder {
         true
     }
 
-    fn members(&mut self, object: &Object, draft: &Draft, parent: &Place, depth: usize) {
+    fn members(&mut self, field: &Field, object: &Object, draft: &Draft, parent: &Place, depth: usize) {
         let declared = object
             .properties
             .iter()
@@ -207,7 +207,7 @@ impl Builder {
                 label: key.clone(),
                 role,
                 required,
-                secret: object.names_credential(key),
+                secret: is_secret_member(field, draft, key, parent.secret || field.secret),
             };
             self.lone = object.properties.len() == 1 && depth == parent.path.0.len() && depth < 2;
             self.value(object.member(key), member, place);
@@ -231,7 +231,7 @@ impl Builder {
             self.value(
                 list.item(position),
                 draft.item(position),
-                Place { path, depth, label, role, required, secret: parent.secret },
+                Place { path, depth, label, role, required, secret: parent.secret || field.secret },
             );
         }
     }

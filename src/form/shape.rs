@@ -7,6 +7,7 @@ use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value};
 
 use super::field::{Choice, Field, Kind, List, Object, Others, Property, Slot};
+use super::root::{Root, escape};
 
 /// Unions multiply under `allOf`, so the work for one field is capped.
 const SUBSCHEMA_BUDGET: usize = 5_000;
@@ -47,11 +48,11 @@ const LIMITS: [(&str, &str, &str); 12] = [
     ("pattern", "matches ", ""),
 ];
 
-pub(super) fn root(schema: &Arc<Value>) -> Field {
+pub(super) fn root(schema: &Arc<Root>) -> Field {
     resolve(schema, &[String::new()])
 }
 
-pub(super) fn resolve(root: &Arc<Value>, pointers: &[String]) -> Field {
+pub(super) fn resolve(root: &Arc<Root>, pointers: &[String]) -> Field {
     let mut resolver = Resolver { root, budget: SUBSCHEMA_BUDGET };
     let mut parts = Vec::new();
     let gathered = pointers.iter().try_for_each(|pointer| resolver.gather(pointer.clone(), &mut parts, 0));
@@ -60,7 +61,7 @@ pub(super) fn resolve(root: &Arc<Value>, pointers: &[String]) -> Field {
         Err(Stop::Never) => Field::of(Kind::Never),
         Err(Stop::Beyond(why)) => Field::fallback(why),
     };
-    annotate(field, &parts)
+    annotate(field, &parts, root)
 }
 
 enum Stop {
@@ -77,7 +78,7 @@ struct Part<'a> {
 
 impl Part<'_> {
     fn below(&self, keyword: &str, key: &str) -> String {
-        format!("{}/{keyword}/{}", self.pointer, key.replace('~', "~0").replace('/', "~1"))
+        format!("{}/{keyword}/{}", self.pointer, escape(key))
     }
 
     fn at(&self, keyword: &str) -> String {
@@ -100,7 +101,7 @@ fn values<'a>(parts: &[Part<'a>], keyword: &str) -> impl Iterator<Item = &'a Val
 }
 
 struct Resolver<'a> {
-    root: &'a Arc<Value>,
+    root: &'a Arc<Root>,
     budget: usize,
 }
 
@@ -111,7 +112,7 @@ impl<'a> Resolver<'a> {
         if self.budget == 0 || depth > DEEPEST_COMBINATION {
             return Err(Stop::Beyond("its schema has too many combinations for a form".into()));
         }
-        let keywords = match self.root.pointer(&pointer) {
+        let keywords = match self.root.value.pointer(&pointer) {
             Some(Value::Object(keywords)) => keywords,
             Some(Value::Bool(true)) => return Ok(()),
             Some(Value::Bool(false)) => return Err(Stop::Never),
@@ -127,7 +128,7 @@ impl<'a> Resolver<'a> {
         let mut included = part.listed("allOf");
         parts.push(part);
         if let Some(reference) = ["$ref", "$dynamicRef"].iter().find_map(|keyword| keywords.get(*keyword)?.as_str()) {
-            included.insert(0, target(self.root, reference).map_err(Stop::Beyond)?);
+            included.insert(0, target(&self.root.value, reference).map_err(Stop::Beyond)?);
         }
         included.into_iter().try_for_each(|pointer| self.gather(pointer, parts, depth + 1))
     }
@@ -140,7 +141,7 @@ impl<'a> Resolver<'a> {
             branches.is_some_and(|branches| branches.iter().any(shapes)) && !spread.contains(&part.at(keyword))
         });
         let Some((part, keyword)) = union else {
-            return Ok(self.plain(parts)?.into_iter().map(|field| annotate(field, &parts[own..])).collect());
+            return Ok(self.plain(parts)?.into_iter().map(|field| annotate(field, &parts[own..], self.root)).collect());
         };
         let spread = [spread, &[part.at(keyword)]].concat();
         let mut alternatives = Vec::new();
@@ -160,7 +161,7 @@ impl<'a> Resolver<'a> {
     /// One field for each type that `parts` allow.
     fn plain(&self, parts: &[Part<'a>]) -> Result<Vec<Field>, Stop> {
         let types = types(parts)?;
-        let kinds = match (members(parts, types.as_deref()), types) {
+        let kinds = match (members(parts, types.as_deref(), self.root), types) {
             (Some(members), _) => {
                 let (nulls, members): (Vec<_>, Vec<_>) = members.into_iter().partition(|member| member.value.is_null());
                 let choice = (!members.is_empty()).then_some(Kind::Choice(members));
@@ -310,8 +311,7 @@ pub(super) fn target(root: &Value, reference: &str) -> Result<String, String> {
 }
 
 fn find(value: &Value, wanted: &dyn Fn(&Value) -> bool) -> Option<String> {
-    let below =
-        |key: &str, inner| Some(format!("/{}{}", key.replace('~', "~0").replace('/', "~1"), find(inner, wanted)?));
+    let below = |key: &str, inner| Some(format!("/{}{}", escape(key), find(inner, wanted)?));
     match value {
         Value::Object(_) if wanted(value) => Some(String::new()),
         Value::Object(members) => members.iter().find_map(|(key, inner)| below(key, inner)),
@@ -344,17 +344,25 @@ fn types<'a>(parts: &[Part<'a>]) -> Result<Option<Vec<&'a str>>, Stop> {
 }
 
 /// The values that every `enum` and `const` allows; `None` if there is neither.
-fn members(parts: &[Part], types: Option<&[&str]>) -> Option<Vec<Choice>> {
-    let enums = values(parts, "enum").filter_map(Value::as_array).map(Vec::as_slice);
-    let lists: Vec<_> = values(parts, "const").map(std::slice::from_ref).chain(enums).collect();
+fn members(parts: &[Part], types: Option<&[&str]>, root: &Root) -> Option<Vec<Choice>> {
+    let constants = parts.iter().filter(|part| part.keywords.contains_key("const")).map(|part| vec![part.at("const")]);
+    let enums = parts
+        .iter()
+        .filter(|part| part.keywords.get("enum").is_some_and(Value::is_array))
+        .map(|part| part.listed("enum"));
+    let lists: Vec<Vec<_>> = constants
+        .chain(enums)
+        .map(|list| list.iter().filter_map(|pointer| root.choice_at(pointer)).collect())
+        .collect();
     let (first, others) = lists.split_first()?;
     let names = values(parts, "enumNames").next();
     let admits_null = types.is_none_or(|types| types.contains(&"null"));
     let only_null = types == Some(&["null"]);
-    let choice = |(position, value): (usize, &Value)| {
-        let fits = if value.is_null() { admits_null } else { !only_null };
+    let choice = |(position, member): (usize, &Choice)| {
+        let fits = if member.value.is_null() { admits_null } else { !only_null };
         let title = names.and_then(|names| names[position].as_str()).map(String::from);
-        (fits && others.iter().all(|list| list.contains(value))).then(|| Choice { value: value.clone(), title })
+        (fits && others.iter().all(|list| list.iter().any(|other| other.value == member.value)))
+            .then(|| Choice { title, ..member.clone() })
     };
     Some(first.iter().enumerate().filter_map(choice).collect())
 }
@@ -405,7 +413,7 @@ fn combine(alternatives: Vec<Field>) -> Field {
 }
 
 /// Lays the annotations of `parts` over `field`'s. The outermost part wins, being the most specific.
-fn annotate(field: Field, parts: &[Part]) -> Field {
+fn annotate(field: Field, parts: &[Part], root: &Root) -> Field {
     let text = |keyword| {
         values(parts, keyword).filter_map(Value::as_str).find(|text| !text.trim().is_empty()).map(String::from)
     };
@@ -414,11 +422,11 @@ fn annotate(field: Field, parts: &[Part]) -> Field {
         title: text("title").or(field.title),
         description: text("description").or(field.description),
         // Pydantic writes `default: null` for "none", also on fields that refuse null.
-        default: values(parts, "default")
-            .next()
-            .cloned()
+        default: parts
+            .iter()
+            .find_map(|part| root.choice_at(&part.at("default")))
             .or(field.default)
-            .filter(|default| field.nullable || !default.is_null()),
+            .filter(|default| field.nullable || !default.value.is_null()),
         secret: field.secret || marked("writeOnly") || field.format.as_deref() == Some("password"),
         deprecated: field.deprecated || marked("deprecated"),
         ..field

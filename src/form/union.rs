@@ -97,7 +97,7 @@ pub fn choose_branch(field: &Field, draft: &mut Draft, from: Option<usize>, to: 
             property.slot.field().constant().filter(|_| draft.member(&property.name).entry == Entry::Unset)
         {
             let path = super::Path::default().key(&property.name);
-            *draft.reach(&path) = Draft::from_json(&tag.to_string()).unwrap_or_default();
+            *draft.reach(&path) = Draft::from_json(&tag.json).unwrap_or_default();
         }
     }
 }
@@ -114,4 +114,13 @@ fn carried_over(entry: &Entry, target: &Field) -> Entry {
         (Entry::Text(text), _) if target.is_scalar() && read(target, text).is_ok() => entry.clone(),
         _ => Entry::Unset,
     }
+}
+
+/// How many ways a validator can go through the unions on the worst path of `draft`. It multiplies with each level.
+pub(super) fn ways_through(field: &Arc<Field>, draft: &Draft) -> usize {
+    let branch = effective(field, draft);
+    let members = draft.members().iter().map(|(key, member)| ways_through(branch.member(key), member));
+    let items = draft.items().iter().enumerate().map(|(position, item)| ways_through(branch.item(position), item));
+    let containers = field.branches().iter().filter(|branch| !branch.is_scalar()).count();
+    members.chain(items).max().unwrap_or(1).saturating_mul(containers.max(1))
 }

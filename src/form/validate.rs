@@ -8,10 +8,13 @@ use serde_json::Value;
 
 use super::read::expected_one_of;
 use super::{Issue, Path, Step, shape};
+use crate::json::Index;
 use crate::text;
 
 const REPAIRS: usize = 50;
 const REPORTED_ERRORS: usize = 200;
+/// To explain an error the validator tries every way through every union, so past this it is only asked for a verdict.
+const EXPLAINED_WAYS: usize = 500;
 
 pub(super) struct Checker {
     /// Decides what is refused. `format` is left to `with_formats`, as the dialects make it advice.
@@ -48,12 +51,16 @@ impl Checker {
     }
 
     /// The issues of `json` at places of which `known` says nothing yet.
-    pub fn check(&self, json: &str, known: &[Issue]) -> Vec<Issue> {
+    pub fn check(&self, json: &str, known: &[Issue], ways_through_unions: usize) -> Vec<Issue> {
         let Some(rules) = &self.rules else { return Vec::new() };
-        let instance: Value = match serde_json::from_str(json) {
-            Ok(instance) => instance,
-            Err(error) => return vec![Issue::warning(Path::default(), format!("could not be checked: {error}"))],
-        };
+        let instance = Index::parse(json.to_owned()).map(|index| index.root().to_value()).unwrap_or_default();
+        if ways_through_unions > EXPLAINED_WAYS {
+            let unexplained = !known.iter().any(Issue::is_error) && !rules.is_valid(&instance);
+            return unexplained
+                .then(|| Issue::error(Path::default(), "do not fit the schema, somewhere in their nested unions"))
+                .into_iter()
+                .collect();
+        }
         let errors: Vec<_> =
             known.iter().filter(|issue| issue.is_error()).map(|issue| &issue.path).take(REPORTED_ERRORS).collect();
         let mut report = Report { instance: &instance, known: &errors, issues: Vec::new() };

@@ -215,9 +215,17 @@ impl<'a> Json<'a> {
         (self.kind() == Type::Boolean).then(|| self.raw() == b"true")
     }
 
-    /// A parsed copy, for small values whose numbers need not be exact.
-    pub fn to_value(self) -> Option<serde_json::Value> {
-        serde_json::from_str(&self.raw_text()).ok()
+    /// A parsed copy, in which numbers are only as exact as 64 bits allow.
+    pub fn to_value(self) -> serde_json::Value {
+        match self.kind() {
+            Type::Object => {
+                self.children().filter_map(|member| Some((member.key()?.into_owned(), member.to_value()))).collect()
+            }
+            Type::Array => self.children().map(Json::to_value).collect(),
+            Type::String => self.text().into(),
+            _ => serde_json::from_slice(self.raw())
+                .unwrap_or_else(|_| self.number().map(|huge: f64| huge.clamp(f64::MIN, f64::MAX)).into()),
+        }
     }
 }
 

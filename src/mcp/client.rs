@@ -12,7 +12,7 @@ use super::peer::{Answer, Peer, Request};
 use super::{Control, Front, Revision, ServerInfo, Settings, ToolResult, headers, question};
 use crate::catalog::Tool;
 use crate::diagnose::{Diagnosis, Failure, RpcError};
-use crate::json::{Json, ObjectWriter};
+use crate::json::{Json, ObjectWriter, Type};
 use crate::limits;
 use crate::monitor::Reporter;
 use crate::transport::Endpoint;
@@ -38,19 +38,25 @@ impl Client {
         reporter: &Reporter,
     ) -> Result<Client, Failure> {
         let mut background = JoinSet::new();
-        let mut open = || {
+        let open = |background: &mut JoinSet<()>| {
             let (peer, from_server) = Peer::open(endpoint, reporter)?;
             let peer = Arc::new(peer);
             background.abort_all();
             background.spawn(question::serve_requests(peer.clone(), from_server, front.clone()));
             Ok::<_, Failure>(peer)
         };
-        let mut peer = open()?;
-        let info = match handshake::open(&peer, settings).await? {
+        let mut peer = open(&mut background)?;
+        let opening = match endpoint {
+            Endpoint::Http(address) if address.sse => {
+                handshake::over_event_source(&peer, settings, &mut background).await
+            }
+            _ => handshake::open(&peer, settings, &mut background).await,
+        };
+        let info = match opening? {
             Opening::Open(info) => info,
             Opening::DiedOfProbe => {
                 reporter.remark("the server exited after server/discover; starting it again for initialize");
-                peer = open()?;
+                peer = open(&mut background)?;
                 let info = handshake::initialize(&peer, Revision::NEWEST_LEGACY, settings).await?;
                 let why = "It was started again without the probe, which every 2026-07-28 client sends first.";
                 let fix = format!("Answer unknown methods with -32601, or use --protocol {}.", info.revision);
@@ -70,7 +76,7 @@ impl Client {
         let peer = self.peer.clone();
         if !self.info.revision.is_modern() {
             // Some servers send their questions only on this stream.
-            if let Some(http) = peer.transport.http().cloned() {
+            if let Some(http) = peer.transport.http().filter(|http| !http.is_event_source()).cloned() {
                 self.background.lock().spawn(async move { http.listen().await });
             }
         } else if self.info.announces_tool_changes && self.front.follows_changes {
@@ -158,7 +164,7 @@ impl Client {
                 .map(Json::text_or_raw)
                 .as_deref()
             {
-                None | Some("complete") => return Ok(ToolResult::read(result)),
+                None | Some("complete") => return self.tool_result(tool, result),
                 Some("input_required") => {}
                 Some(other) => return Err(invalid_result(&format!("Its resultType {other} was not offered."), result)),
             }
@@ -183,6 +189,21 @@ impl Client {
             "That is the limit for one call.",
             "Check that it reads inputResponses.",
         )))
+    }
+
+    fn tool_result(&self, tool: &Tool, result: Json) -> Result<ToolResult, Failure> {
+        if result.kind() != Type::Object {
+            return Err(invalid_result("A tool's result must be an object.", result));
+        }
+        if result.get("content").map(Json::kind) != Some(Type::Array) {
+            let why = "It was shown as it is, but other clients may refuse it.";
+            self.reporter().warn(Diagnosis::new(
+                format!("The result of {} has no content list", tool.name),
+                why,
+                r#"Return {"content":[…]}."#,
+            ));
+        }
+        Ok(ToolResult::read(result))
     }
 
     /// Waits until the tool list may have changed, or fails with the reason why the connection has ended.

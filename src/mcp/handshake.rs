@@ -1,10 +1,12 @@
 //! Finding out which era a server speaks, and opening the conversation in it.
 
 use bytes::Bytes;
+use tokio::sync::oneshot;
+use tokio::task::JoinSet;
 
 use super::peer::{CAPABILITIES, IDENTITY, Peer, Request};
 use super::{META, Revision, Settings};
-use crate::diagnose::{Diagnosis, Failure, RpcError};
+use crate::diagnose::{Diagnosis, Failure, RpcError, Snag};
 use crate::json::{Index, Json, ObjectWriter};
 use crate::{limits, text};
 
@@ -47,12 +49,37 @@ pub enum Opening {
     DiedOfProbe,
 }
 
-pub async fn open(peer: &Peer, settings: &Settings) -> Result<Opening, Failure> {
-    match settings.protocol {
-        Some(revision) if revision.is_modern() => discover(peer, settings, true).await.map(Opening::Open),
+/// A stream that must stay open afterwards is left running in `background`.
+pub async fn open(peer: &Peer, settings: &Settings, background: &mut JoinSet<()>) -> Result<Opening, Failure> {
+    let opening = match settings.protocol {
+        Some(revision) if revision.is_modern() => return discover(peer, settings, true).await.map(Opening::Open),
         Some(revision) => initialize(peer, revision, settings).await.map(Opening::Open),
         None => detect(peer, settings).await,
-    }
+    };
+    let Err(refusal @ Failure::Http { status: 400 | 404 | 405, .. }) = opening else { return opening };
+    peer.reporter.remark(&format!("initialize: {}; trying HTTP+SSE", refusal.summary()));
+    let is_no_better = |failure: &Failure| {
+        let connected = peer.transport.http().is_some_and(|http| http.is_event_source());
+        !connected && !matches!(failure, Failure::Protocol(_) | Failure::Http { status: 401 | 403, .. })
+    };
+    over_event_source(peer, settings, background)
+        .await
+        .map_err(|failure| if is_no_better(&failure) { refusal } else { failure })
+}
+
+pub async fn over_event_source(
+    peer: &Peer,
+    settings: &Settings,
+    background: &mut JoinSet<()>,
+) -> Result<Opening, Failure> {
+    let (opened, opening) = oneshot::channel();
+    background.spawn(peer.transport.http().ok_or(Failure::Disconnected)?.clone().hold_event_source(opened));
+    // The endpoint is the stream's first event, so a long wait means another kind of stream.
+    let after = settings.connect_timeout.min(3 * limits::PROBE_TIMEOUT);
+    let timed_out = Failure::TimedOut { method: "GET".into(), after, despite_progress: false };
+    tokio::time::timeout(after, opening).await.map_err(|_| timed_out)?.map_err(|_| Failure::Disconnected)??;
+    let offer = settings.protocol.filter(|pinned| !pinned.is_modern()).unwrap_or(Revision::NEWEST_LEGACY);
+    initialize(peer, offer, settings).await.map(Opening::Open)
 }
 
 async fn detect(peer: &Peer, settings: &Settings) -> Result<Opening, Failure> {
@@ -64,7 +91,8 @@ async fn detect(peer: &Peer, settings: &Settings) -> Result<Opening, Failure> {
     match &refusal {
         Failure::Exited { .. } => return Ok(Opening::DiedOfProbe),
         Failure::Http { status: 401 | 403, .. } | Failure::Redirected { .. } => return Err(refusal),
-        Failure::Network { refused: true, .. } | Failure::Disconnected => return Err(refusal),
+        Failure::Network { snag, .. } if *snag != Snag::Broken => return Err(refusal),
+        Failure::Disconnected => return Err(refusal),
         Failure::TimedOut { .. } if peer.transport.http().is_some() => return Err(refusal),
         _ => {}
     }

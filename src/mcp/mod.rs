@@ -21,8 +21,6 @@ pub use question::{Question, Reply};
 pub use result::{Binary, Block, ToolResult};
 pub use revision::Revision;
 
-use crate::limits;
-
 /// The prefix of the `_meta` keys that the specification defines.
 pub const META: &str = "io.modelcontextprotocol/";
 
@@ -32,12 +30,6 @@ pub struct Settings {
     pub protocol: Option<Revision>,
     pub connect_timeout: Duration,
     pub call_timeout: Duration,
-}
-
-impl Default for Settings {
-    fn default() -> Settings {
-        Settings { protocol: None, connect_timeout: limits::CONNECT_TIMEOUT, call_timeout: limits::CALL_TIMEOUT }
-    }
 }
 
 /// What the front at hand offers to every server.

@@ -112,7 +112,7 @@ impl Peer {
 
         let outcome = self.wait(&request, message, signals).await;
         open.status = match &outcome {
-            Ok(answer) if answer.result().get("isError").and_then(Json::boolean) == Some(true) => Status::ToolError,
+            Ok(answer) if super::result::says_error(answer.result()) => Status::ToolError,
             Ok(_) => Status::Answered,
             Err(Failure::Rpc(_)) => Status::RpcError,
             Err(Failure::Cancelled | Failure::Disconnected) => Status::Cancelled,

@@ -12,6 +12,7 @@ use tokio::sync::{mpsc, oneshot};
 use super::Front;
 use super::inbox::{FromServer, Signal};
 use super::peer::Peer;
+use crate::config::Input;
 use crate::diagnose::{Diagnosis, Failure, RpcError};
 use crate::form::Arguments;
 use crate::json::{Index, Json, ObjectWriter};
@@ -24,6 +25,8 @@ pub struct Question {
     pub server: Arc<str>,
     pub message: String,
     pub schema: Bytes,
+    /// Not empty if it is the server's definition that asks, and not the server.
+    pub inputs: Vec<Input>,
     /// Closed if the question has been withdrawn. Dropping it counts as dismissing the question.
     pub reply: oneshot::Sender<Reply>,
 }
@@ -49,7 +52,10 @@ async fn answer(request: Json<'_>, front: &Front, reporter: &Reporter) -> Result
     let (reply, replied) = oneshot::channel();
     let message = params.text_of("message").unwrap_or_default().into_owned();
     let schema = params.get("requestedSchema").map_or(Bytes::from_static(b"{}"), Json::shared);
-    let _ = front.questions.send(Question { server: reporter.server.clone(), message, schema, reply }).await;
+    let _ = front
+        .questions
+        .send(Question { server: reporter.server.clone(), message, schema, inputs: Vec::new(), reply })
+        .await;
     reporter.monitor.announce_change();
     let result = ObjectWriter::default();
     let result = match replied.await.unwrap_or(Reply::Cancel) {

@@ -61,8 +61,8 @@ impl ToolResult {
             None if structured.is_some() => Vec::new(),
             _ => vec![Block::Unknown(result.shared())],
         };
-        let is_error = result.get("isError").and_then(Json::boolean) == Some(true);
-        ToolResult { raw: result.shared(), is_error, blocks, structured }
+
+        ToolResult { raw: result.shared(), is_error: says_error(result), blocks, structured }
     }
 
     pub fn texts(&self) -> impl Iterator<Item = &Bytes> {
@@ -80,6 +80,11 @@ impl ToolResult {
         };
         self.texts().take(2).any(|text| [Some(whole), wrapped].into_iter().flatten().any(|value| says(value, text)))
     }
+}
+
+/// Leniently, so that `"isError": "true"` does not pass for success.
+pub(super) fn says_error(result: Json) -> bool {
+    result.present("isError").is_some_and(|flag| !matches!(flag.raw(), b"false" | b"0" | b"\"false\"" | b"\"\""))
 }
 
 fn read_block(block: Json) -> Option<Block> {

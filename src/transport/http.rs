@@ -1,35 +1,36 @@
 //! Streamable HTTP: one POST a message, and the older revisions' session and GET stream.
 
-use std::error::Error;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use parking_lot::Mutex;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, LOCATION, WWW_AUTHENTICATE};
 use reqwest::{Client, Method, Response, StatusCode};
-use url::{Host, Url};
+use url::Url;
 
-use super::{Address, EventParser, Outgoing, Pairs, Receiver};
+use super::{Address, Event, EventParser, Outgoing, Pairs, Receiver, network};
 use crate::diagnose::{Diagnosis, Failure};
 use crate::json::Index;
 use crate::limits;
 use crate::monitor::Reporter;
-use crate::wire::{Content, Direction, ExchangeId, Frame, Heading, Status, is_credential_name};
+use crate::wire::{Content, Direction, ExchangeId, Frame, Heading, Place, Status, is_credential_name};
 
 const SESSION: &str = "mcp-session-id";
 const VERSION: &str = "mcp-protocol-version";
-const EVENT_STREAM: &str = "text/event-stream";
+pub(super) const EVENT_STREAM: &str = "text/event-stream";
 const FAREWELL_TIMEOUT: Duration = Duration::from_secs(1);
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const STREAM_RETRIES: u32 = 5;
 
 pub struct Http {
     client: Client,
-    address: Address,
-    receiver: Arc<dyn Receiver>,
-    reporter: Reporter,
+    pub(super) address: Address,
+    pub(super) receiver: Arc<dyn Receiver>,
+    pub(super) reporter: Reporter,
     session: Mutex<Session>,
+    /// Where messages are posted under HTTP+SSE.
+    pub(super) message_url: OnceLock<Url>,
 }
 
 #[derive(Clone, Default)]
@@ -40,16 +41,8 @@ struct Session {
 
 impl Http {
     pub(super) fn new(address: &Address, receiver: Arc<dyn Receiver>, reporter: Reporter) -> Result<Http, Failure> {
-        // Redirects are followed by hand, so that each hop is in the wire log and stays within the origin.
-        let mut builder = Client::builder().redirect(reqwest::redirect::Policy::none());
-        if is_loopback(&address.url) {
-            builder = builder.no_proxy();
-            if address.url.scheme() == "http" {
-                builder = builder.tls_certs_only([]);
-            }
-        }
-        let client = builder.build().map_err(|error| network_failure(&address.url, &error))?;
-        Ok(Http { client, address: address.clone(), receiver, reporter, session: Mutex::default() })
+        let (client, session, message_url) = (network::client(address)?, Mutex::default(), OnceLock::new());
+        Ok(Http { client, address: address.clone(), receiver, reporter, session, message_url })
     }
 
     pub fn session_id(&self) -> Option<String> {
@@ -72,8 +65,14 @@ impl Http {
         let had_session = self.session_id().is_some();
         let response = self.fetch(Method::POST, &headers, Some(bytes), exchange).await?;
         let status = response.status();
+        if self.is_event_source() {
+            return if status.is_success() { Ok(()) } else { Err(self.refusal(response, exchange).await) };
+        }
         if status.is_success() && is_event_stream(&response) && expects_answer {
-            self.read_events(response, exchange, true).await?;
+            // Some HTTP+SSE servers open their stream for any verb; they mean what others say by 405.
+            let wrong_transport =
+                |event: &Event| Err(Failure::Http { status: 405, body: event.raw.clone(), challenge: None });
+            self.read_events(response, exchange, true, wrong_transport).await?;
             return Err(Failure::NoAnswer);
         }
         let challenge = header(&response, WWW_AUTHENTICATE.as_str());
@@ -82,6 +81,10 @@ impl Http {
         } else {
             self.read_body(response).await?
         };
+        if expects_answer && status.is_success() && body.trim_ascii_start().starts_with(b"<") {
+            self.reporter.append(exchange, Frame::received(body.clone()).flagged("a web page, not JSON-RPC"));
+            return Err(Failure::Http { status: status.as_u16(), body, challenge });
+        }
         if expects_answer && !body.is_empty() && (status.is_success() || is_rpc_error(status, &body, had_session)) {
             self.receiver.receive(Frame::received(body), Some(exchange));
             return Err(Failure::NoAnswer);
@@ -105,6 +108,14 @@ impl Http {
         }
     }
 
+    /// Records a response that is of no use, and makes it a failure.
+    pub(super) async fn refusal(&self, response: Response, exchange: ExchangeId) -> Failure {
+        let (status, challenge) = (response.status().as_u16(), header(&response, WWW_AUTHENTICATE.as_str()));
+        let body = self.read_body(response).await.unwrap_or_default();
+        self.reporter.append(exchange, Frame::received(body.clone()));
+        Failure::Http { status, body, challenge }
+    }
+
     /// Holds the optional GET stream open. Whatever happens to it, POST keeps working.
     pub async fn listen(&self) {
         let mut retries = 0;
@@ -113,9 +124,10 @@ impl Http {
             let opened = Instant::now();
             let accept = vec![("accept".into(), EVENT_STREAM.into())];
             let status = match self.fetch(Method::GET, &accept, None, exchange).await {
-                Ok(response) if response.status().is_success() && is_event_stream(&response) => {
-                    self.read_events(response, exchange, false).await.map_or(Status::Failed, |()| Status::Answered)
-                }
+                Ok(response) if response.status().is_success() && is_event_stream(&response) => self
+                    .read_events(response, exchange, false, |_| Ok(()))
+                    .await
+                    .map_or(Status::Failed, |()| Status::Answered),
                 Ok(response) if !response.status().is_server_error() => {
                     return self.reporter.close(exchange, Status::Answered);
                 }
@@ -140,17 +152,17 @@ impl Http {
     }
 
     /// Sends a request, records it and the head of its response, and follows harmless redirects.
-    async fn fetch(
+    pub(super) async fn fetch(
         &self,
         method: Method,
         extra: &Pairs,
         body: Option<Bytes>,
         exchange: ExchangeId,
     ) -> Result<Response, Failure> {
-        let mut url = self.address.url.clone();
+        let mut url = self.message_url.get().unwrap_or(&self.address.url).clone();
         let mut redirects = 0;
         loop {
-            let failed = |error: reqwest::Error| network_failure(&url, &error.without_url());
+            let failed = |error| network::failure(&url, error);
             let mut request = self.client.request(method.clone(), url.clone()).headers(self.headers(extra)?);
             if let Some(body) = &body {
                 request = request.header("content-length", body.len()).body(body.clone());
@@ -199,7 +211,7 @@ impl Http {
         for (name, value) in headers {
             if is_credential_name(name.as_str()) {
                 let text = String::from_utf8_lossy(value.as_bytes());
-                self.reporter.monitor.learn_secrets(|secrets| secrets.add_header(name.as_str(), &text));
+                self.reporter.monitor.learn_secrets(|secrets| secrets.add_found(Place::Header(name.as_str()), &text));
             }
             head.extend([name.as_str().as_bytes(), b": ", value.as_bytes(), b"\n"].concat());
         }
@@ -207,7 +219,7 @@ impl Http {
     }
 
     async fn next_chunk(&self, response: &mut Response) -> Result<Option<Bytes>, Failure> {
-        response.chunk().await.map_err(|error| network_failure(&self.address.url, &error.without_url()))
+        response.chunk().await.map_err(|error| network::failure(&self.address.url, error))
     }
 
     async fn read_body(&self, mut response: Response) -> Result<Bytes, Failure> {
@@ -224,14 +236,24 @@ impl Http {
         Ok(body.into_boxed_slice().into())
     }
 
-    async fn read_events(&self, mut response: Response, exchange: ExchangeId, answers: bool) -> Result<(), Failure> {
+    /// `on_endpoint` gets HTTP+SSE's `endpoint` event, and may end the reading.
+    pub(super) async fn read_events(
+        &self,
+        mut response: Response,
+        exchange: ExchangeId,
+        answers: bool,
+        mut on_endpoint: impl FnMut(&Event) -> Result<(), Failure>,
+    ) -> Result<(), Failure> {
         let mut parser = EventParser::default();
         let outcome = loop {
             let chunk = match self.next_chunk(&mut response).await {
                 Ok(Some(chunk)) => chunk,
                 ended => break ended.map(drop),
             };
-            parser.push(&chunk, |event| {
+            let mut events = Vec::new();
+            parser.push(&chunk, |event| events.push(event));
+            for event in events {
+                let verdict = if event.name == "endpoint" { on_endpoint(&event) } else { Ok(()) };
                 let is_message = event.name == "message" && !event.data.trim_ascii().is_empty();
                 let frame = Frame::new(Direction::Received, Content::Event { data: event.data }, event.raw);
                 if is_message {
@@ -239,7 +261,8 @@ impl Http {
                 } else {
                     self.reporter.append(exchange, frame);
                 }
-            });
+                verdict?;
+            }
             if parser.unfinished().len() > limits::MESSAGE_BYTES {
                 return Err(Failure::TooLarge);
             }
@@ -265,7 +288,7 @@ fn header(response: &Response, name: &str) -> Option<String> {
     response.headers().get(name).map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned())
 }
 
-fn is_event_stream(response: &Response) -> bool {
+pub(super) fn is_event_stream(response: &Response) -> bool {
     header(response, CONTENT_TYPE.as_str()).is_some_and(|kind| kind.to_ascii_lowercase().starts_with(EVENT_STREAM))
 }
 
@@ -275,26 +298,10 @@ fn is_rpc_error(status: StatusCode, body: &Bytes, had_session: bool) -> bool {
     let names_request = index.root().get("id").is_some_and(|id| id.number::<u64>().is_some());
     let about_request = match status.as_u16() {
         401 | 403 => false,
-        404 if had_session => false,
+        // An error about the request itself shows that it arrived, so it must not be sent again.
+        404 if had_session => names_request && !String::from_utf8_lossy(body).to_lowercase().contains("session"),
         400 if !had_session => true,
         _ => names_request,
     };
     about_request && index.root().get("jsonrpc").is_some() && index.root().present("error").is_some()
-}
-
-fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost" || name.ends_with(".localhost"),
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    }
-}
-
-fn network_failure(url: &Url, error: &reqwest::Error) -> Failure {
-    let causes: Vec<_> = std::iter::successors(Some(error as &dyn Error), |&cause| cause.source()).collect();
-    let is_refusal = |error: &std::io::Error| error.kind() == std::io::ErrorKind::ConnectionRefused;
-    let refused = causes.iter().any(|cause| cause.downcast_ref().is_some_and(is_refusal));
-    let innermost: Vec<_> = causes[causes.len().saturating_sub(2)..].iter().map(ToString::to_string).collect();
-    Failure::Network { url: url.origin().ascii_serialization() + url.path(), cause: innermost.join(": "), refused }
 }

@@ -1,7 +1,9 @@
 //! Moving messages to and from a server. Nothing here knows what a message means.
 
+mod event_source;
 mod http;
 mod lines;
+mod network;
 pub mod process;
 mod sse;
 mod stdio;
@@ -28,6 +30,8 @@ pub struct Launch {
     pub program: String,
     pub args: Vec<String>,
     pub env: Pairs,
+    /// Otherwise `env` is all that it gets.
+    pub inherits_env: bool,
     pub cwd: Option<PathBuf>,
 }
 
@@ -35,6 +39,10 @@ pub struct Launch {
 pub struct Address {
     pub url: Url,
     pub headers: Pairs,
+    /// Trusted beside the system's roots.
+    pub ca_file: Option<PathBuf>,
+    /// HTTP+SSE from the start, and not as a fallback.
+    pub sse: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -64,6 +64,9 @@ impl Stdio {
 fn spawn(launch: &Launch) -> Result<Group, Failure> {
     let failure = |cause, message| Failure::Spawn { command: launch.program.clone(), cause, message };
     let mut command = Command::new(&launch.program);
+    if !launch.inherits_env {
+        command.env_clear();
+    }
     command.args(&launch.args).envs(launch.env.iter().cloned());
     if let Some(folder) = &launch.cwd {
         // The system would report a missing folder as a missing command.

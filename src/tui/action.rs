@@ -70,6 +70,19 @@ pub enum FormAction {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ServerAction {
+    Add,
+    Edit,
+    Copy,
+    Remove,
+    Disconnect,
+    Revoke,
+    Discard,
+    UseVariables,
+    KeepInUsersFile,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
     Help,
     Palette,
@@ -111,6 +124,7 @@ pub enum Action {
     Confirm,
     Edit(Edit),
     Form(FormAction),
+    Server(ServerAction),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -126,6 +140,8 @@ pub enum Context {
     Form,
     RowMenu,
     Question,
+    ServerForm,
+    Credential,
     Document,
     Feed,
     Wire,
@@ -141,7 +157,7 @@ pub enum Context {
 impl Context {
     pub fn title(self) -> &'static str {
         match self {
-            Context::Welcome => "With no servers",
+            Context::Welcome => "With no server running",
             Context::Servers => "Servers",
             Context::Tools => "Tools",
             Context::ValueRow => "On a text, number or choice",
@@ -152,6 +168,8 @@ impl Context {
             Context::Form => "In a form",
             Context::RowMenu => "In a row's menu",
             Context::Question => "In a server's question",
+            Context::ServerForm => "Adding or editing a server",
+            Context::Credential => "Saving a credential for a project",
             Context::Document => "In a result, schema or other document",
             Context::Feed => "Wire, Log and Problems",
             Context::Wire => "Wire",

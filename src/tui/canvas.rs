@@ -48,8 +48,7 @@ pub fn row_end(text: &str, cells: usize) -> usize {
 
 /// Breaks a paragraph into rows, between words, or else after a comma if one is near the edge.
 pub fn wrap(line: &Styled, cells: usize, by_words: bool) -> Vec<Styled> {
-    let margin = &line.margin[..row_end(&line.margin, cells / 2)];
-    let room = cells.saturating_sub(width(margin)).max(1);
+    let mut margin = line.margin[..row_end(&line.margin, cells / 2)].to_owned();
     let mut text = String::new();
     let mut spans = Vec::with_capacity(line.spans.len());
     for (tone, part) in &line.spans {
@@ -59,7 +58,10 @@ pub fn wrap(line: &Styled, cells: usize, by_words: bool) -> Vec<Styled> {
     }
     let (mut rows, mut start, mut first_span) = (Vec::new(), 0, 0);
     loop {
-        let rest = &text[start..];
+        if rows.len() == 1 && line.hang <= cells / 2 {
+            margin += &" ".repeat(line.hang);
+        }
+        let (rest, room) = (&text[start..], cells.saturating_sub(width(&margin)).max(1));
         let mut length = row_end(rest, room).max(rest.chars().next().map_or(0, char::len_utf8));
         if length < rest.len() {
             let (mark, earliest) = if by_words { (' ', length / 3) } else { (',', length / 2) };
@@ -71,7 +73,7 @@ pub fn wrap(line: &Styled, cells: usize, by_words: bool) -> Vec<Styled> {
         first_span += spans[first_span..].iter().take_while(|(_, span)| span.end <= start).count();
         let within = spans[first_span..].iter().take_while(|(_, span)| span.start < end);
         let within = within.map(|(tone, span)| (*tone, text[span.start.max(start)..span.end.min(end)].to_owned()));
-        rows.push(Styled { margin: margin.to_owned(), spans: within.collect() });
+        rows.push(Styled { margin: margin.clone(), hang: 0, spans: within.collect() });
         start = end;
         if start == text.len() {
             return rows;

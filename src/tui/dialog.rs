@@ -5,15 +5,20 @@ use std::sync::Arc;
 
 use super::action::{Action, Context};
 use super::canvas::{self, Canvas};
-use super::document::{Export, Viewer};
+use super::document::{Document, Export, Viewer};
 use super::form::Form;
 use super::input::Input;
+use super::keymap::Keymap;
 use super::layout::centred;
 use super::scroll::Scroll;
+use super::server_form::ServerForm;
 use crate::catalog::Tool;
+use crate::config::Entry;
 use crate::form::{Arguments, Path};
 use crate::mcp::Question;
 use crate::styled::{Styled, Tone};
+
+const CONFIRM_WIDTH: u16 = 72;
 
 pub struct MenuItem {
     pub key: String,
@@ -27,17 +32,19 @@ pub struct Menu {
     items: Vec<MenuItem>,
     /// A palette is filtered by typing; a row's menu takes its letters as keys.
     pub query: Option<Input>,
+    letters: Option<Context>,
     shown: Vec<usize>,
     pub scroll: Scroll,
 }
 
 impl Menu {
-    pub fn new(title: String, items: Vec<MenuItem>, filtered: bool) -> Menu {
+    pub fn new(title: String, items: Vec<MenuItem>, letters: Option<Context>) -> Menu {
         Menu {
             title,
             shown: (0..items.len()).collect(),
             items,
-            query: filtered.then(Input::default),
+            query: letters.is_none().then(Input::default),
+            letters,
             scroll: Scroll::default(),
         }
     }
@@ -81,31 +88,34 @@ impl Menu {
 
 /// What a line of typed text is for.
 pub enum Purpose {
-    Find { missing: bool },
+    Find {
+        missing: bool,
+    },
     Filter,
-    Key { map: Path, old: Option<String> },
+    Key {
+        map: Path,
+        old: Option<String>,
+    },
     Save(Export),
+    /// A new server.
+    Snippet,
+}
+
+/// What a confirmation goes ahead with.
+pub enum Deed {
+    Call(Arc<Tool>, Arguments),
+    Approve(Arc<Entry>),
+    Remove(Arc<Entry>),
+    Quit,
 }
 
 pub enum Dialog {
     Menu(Menu),
-    Prompt {
-        purpose: Purpose,
-        input: Input,
-    },
-    /// Before a call of a destructive tool.
-    Confirm {
-        tool: Arc<Tool>,
-        arguments: Arguments,
-    },
-    Reader {
-        title: String,
-        viewer: Viewer,
-    },
-    Question {
-        question: Question,
-        form: Box<Form>,
-    },
+    Prompt { purpose: Purpose, input: Input },
+    Confirm { title: String, rows: usize, viewer: Viewer, deed: Deed },
+    Server(Box<ServerForm>),
+    Reader { title: String, viewer: Viewer },
+    Question { question: Question, form: Box<Form> },
 }
 
 impl Dialog {
@@ -113,11 +123,35 @@ impl Dialog {
         Dialog::Prompt { purpose, input: Input::new(text) }
     }
 
+    pub fn confirm(title: String, lines: Vec<Styled>, deed: Deed) -> Dialog {
+        let rows = lines.iter().map(|line| canvas::wrap(line, usize::from(CONFIRM_WIDTH) - 3, true).len()).sum();
+        let mut document = Document::default();
+        document.lines(lines);
+        Dialog::Confirm { title, rows, viewer: Viewer::of(document), deed }
+    }
+
+    pub fn form(&self) -> Option<&Form> {
+        match self {
+            Dialog::Question { form, .. } => Some(form),
+            Dialog::Server(server) => Some(&server.form),
+            _ => None,
+        }
+    }
+
+    pub fn form_mut(&mut self) -> Option<&mut Form> {
+        match self {
+            Dialog::Question { form, .. } => Some(form),
+            Dialog::Server(server) => Some(&mut server.form),
+            _ => None,
+        }
+    }
+
     pub fn contexts(&self) -> Vec<Context> {
         match self {
-            Dialog::Menu(Menu { query: None, .. }) => vec![Context::RowMenu, Context::Picking],
+            Dialog::Menu(Menu { letters: Some(letters), .. }) => vec![*letters, Context::Picking],
             Dialog::Menu(_) | Dialog::Prompt { .. } => vec![Context::Picking, Context::Text],
-            Dialog::Confirm { .. } => vec![Context::Confirming],
+            Dialog::Confirm { .. } => vec![Context::Confirming, Context::List],
+            Dialog::Server(server) => [server.form.contexts(), vec![Context::ServerForm]].concat(),
             Dialog::Reader { .. } => vec![Context::Document, Context::List, Context::Reading],
             Dialog::Question { form, .. } => [form.contexts(), vec![Context::Question]].concat(),
         }
@@ -132,9 +166,11 @@ impl Dialog {
         match self {
             _ if self.takes_bar() => canvas::split_bottom(screen, 1).1,
             Dialog::Menu(menu) if menu.query.is_some() => centred(screen, 84, 22),
-            Dialog::Menu(menu) => centred(screen, 52, menu.items.len() as u16 + 2),
+            Dialog::Menu(menu) => centred(screen, 56, menu.items.len() as u16 + 2),
+            Dialog::Prompt { purpose: Purpose::Snippet, .. } => centred(screen, 80, 14),
             Dialog::Prompt { .. } => centred(screen, 64, 3),
-            Dialog::Confirm { .. } => centred(screen, 60, 6),
+            Dialog::Confirm { rows, .. } => centred(screen, CONFIRM_WIDTH, (*rows).min(100) as u16 + 4),
+            Dialog::Server(server) => centred(screen, 96, (server.form.wanted_height() + 2).clamp(24, 34) as u16),
             Dialog::Reader { .. } => centred(screen, 100, 38),
             Dialog::Question { form, .. } => centred(screen, 76, form.wanted_height().clamp(12, 30) as u16 + 4),
         }
@@ -145,12 +181,12 @@ impl Dialog {
         match self {
             Dialog::Menu(menu) => menu.scroll.fit(menu.shown.len(), menu.list_area(area).height),
             Dialog::Reader { viewer, .. } => viewer.fit(canvas::inside(area)),
-            Dialog::Question { form, .. } => form.fit(canvas::inside(area), revealed),
-            Dialog::Prompt { .. } | Dialog::Confirm { .. } => {}
+            Dialog::Confirm { viewer, .. } => viewer.fit(canvas::split_bottom(canvas::inside(area), 2).0),
+            _ => self.form_mut().into_iter().for_each(|form| form.fit(canvas::inside(area), revealed)),
         }
     }
 
-    pub fn draw(&self, canvas: &mut Canvas, screen: Rect, focused: bool) {
+    pub fn draw(&self, canvas: &mut Canvas, screen: Rect, focused: bool, keymap: &Keymap) {
         let area = self.area(screen);
         canvas.clear(area);
         canvas.cursor = None;
@@ -165,27 +201,34 @@ impl Dialog {
             Dialog::Prompt { purpose: Purpose::Save(export), .. } => {
                 format!("Save {} as", crate::text::size(export.bytes.len()))
             }
-            Dialog::Menu(Menu { title, .. }) | Dialog::Reader { title, .. } => title.clone(),
-            Dialog::Confirm { tool, .. } => format!("Call {}?", tool.name),
+            Dialog::Menu(Menu { title, .. }) | Dialog::Reader { title, .. } | Dialog::Confirm { title, .. } => {
+                title.clone()
+            }
+            Dialog::Prompt { purpose: Purpose::Snippet, .. } => "Add a server".into(),
+            Dialog::Server(server) => server.title(),
             Dialog::Question { question, .. } => format!("{} asks", question.server),
         };
         let inner = canvas.panel(area, &Styled::new(Tone::Accent, format!(" {title}")), &Styled::default(), true);
         match self {
             Dialog::Menu(menu) => menu.draw(canvas, area),
+            Dialog::Prompt { purpose: Purpose::Snippet, input } => {
+                let (above, below) = canvas::split_top(inner, 2);
+                canvas.hint(above, "Type or paste a command line, a URL, or JSON from a server's README.");
+                input.draw_block(canvas, canvas::split_left(below, 1).1);
+            }
             Dialog::Prompt { input, .. } => input.draw_line(canvas, inner, " ", true),
             Dialog::Reader { viewer, .. } => viewer.draw(canvas, true),
-            Dialog::Question { form, .. } => form.draw(canvas, focused),
-            Dialog::Confirm { tool, .. } => {
-                let warning = Styled::new(Tone::Warning, format!("{} marks this tool as destructive.", tool.server))
-                    .with_margin(" ");
-                let keys = Styled::new(Tone::Accent, " y")
-                    .then(Tone::Plain, " calls it   ")
-                    .then(Tone::Accent, "n")
-                    .then(Tone::Plain, " does not");
-                canvas.lines(
-                    inner,
-                    &[canvas::wrap(&warning, inner.width.into(), true), vec![Styled::default(), keys]].concat(),
-                );
+            Dialog::Question { .. } | Dialog::Server(_) => {
+                self.form().into_iter().for_each(|form| form.draw(canvas, focused))
+            }
+            Dialog::Confirm { viewer, .. } => {
+                viewer.draw(canvas, false);
+                let key = |name| format!(" {}", keymap.key_of(name));
+                let keys = Styled::new(Tone::Accent, key("yes"))
+                    .then(Tone::Plain, " yes  ")
+                    .then(Tone::Accent, key("no"))
+                    .then(Tone::Plain, " no");
+                canvas.line(canvas::split_bottom(inner, 1).1, &keys);
             }
         }
     }

@@ -6,6 +6,7 @@ use tui_textarea::{CursorMove, DataCursor, TextArea};
 use super::action::Edit;
 use super::canvas::{self, Canvas};
 use crate::styled::{Styled, Tone};
+use crate::wire::{Place, credentials_in};
 
 pub struct Input {
     area: TextArea<'static>,
@@ -118,6 +119,14 @@ impl Input {
         window
     }
 
+    /// Draws all of the text that fits, without the credentials that their names or look give away.
+    pub fn draw_block(&self, canvas: &mut Canvas, area: Rect) {
+        let Window { rows, cursor } = self.window(area.width.into(), area.height.into(), &dotted_line);
+        canvas.lines(area, &rows.into_iter().map(|row| Styled::new(Tone::Plain, row)).collect::<Vec<_>>());
+        canvas.cursor = Some(Position::new(area.x + cursor.0 as u16, area.y + cursor.1 as u16))
+            .filter(|cursor| area.contains(*cursor));
+    }
+
     /// Draws `lead` and the text on one row, with the cursor if `active`.
     pub fn draw_line(&self, canvas: &mut Canvas, area: Rect, lead: &str, active: bool) {
         let lead_width = canvas::width(lead);
@@ -127,4 +136,28 @@ impl Input {
             canvas.cursor = Some(Position::new(area.x + (lead_width + cursor.0) as u16, area.y));
         }
     }
+}
+
+/// `text` with a dot for each character of the credentials that `place` gives away. Variables stay readable.
+pub fn dotted(place: Place, text: &str) -> String {
+    let mut shown = text.to_owned();
+    for (_, span) in
+        credentials_in(place, text).into_iter().rev().filter(|(_, span)| !text[span.clone()].contains("${"))
+    {
+        shown.replace_range(span.clone(), &"•".repeat(text[span].chars().count()));
+    }
+    shown
+}
+
+/// A line of JSON or of a command.
+fn dotted_line(line: &str) -> String {
+    let mut previous = "";
+    let word = |word| {
+        let bare = str::trim_matches(word, ['"', '\'', ',']);
+        let place =
+            if previous.eq_ignore_ascii_case("bearer") { Place::Value("token") } else { Place::Argument(previous) };
+        previous = bare;
+        str::replacen(word, bare, &dotted(place, bare), 1)
+    };
+    dotted(Place::Value(""), line).split(' ').map(word).collect::<Vec<_>>().join(" ")
 }

@@ -2,7 +2,7 @@
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
-use super::action::{Action, Context, Edit, FormAction, Motion, Panel};
+use super::action::{Action, Context, Edit, FormAction, Motion, Panel, ServerAction};
 
 /// A place, an action, its name, its keys, its word in the key bar if any, and what it does.
 type Entry = (Context, Action, &'static str, &'static str, &'static str, &'static str);
@@ -12,10 +12,18 @@ const TABLE: &[Entry] = {
     use Action as A;
     use Context::*;
     use FormAction as F;
+    use ServerAction as S;
     &[
         (Welcome, A::StartDemo, "start_demo", "enter d", "start the demo", "Start the demo servers"),
+        (Welcome, A::Server(S::Add), "add_first_server", "a", "add a server", "Add a server"),
 
-        (Servers, A::Open, "open_server", "enter", "open", "Go to the server's tools, or connect it"),
+        (Servers, A::Open, "open_server", "enter", "open", "Go to the server's tools, or approve and connect it"),
+        (Servers, A::Server(S::Add), "add_server", "a", "add", "Add a server"),
+        (Servers, A::Server(S::Edit), "edit_server", "e", "edit", "Edit this server"),
+        (Servers, A::Server(S::Copy), "copy_server", "c", "copy", "Copy this server into one of our files"),
+        (Servers, A::Server(S::Remove), "remove_server", "d", "remove", "Remove this server from its file"),
+        (Servers, A::Server(S::Disconnect), "disconnect", "x", "disconnect", "Disconnect this server"),
+        (Servers, A::Server(S::Revoke), "revoke", "X", "", "Take this server's approval back"),
         (Servers, A::Restart, "restart_server", "R", "restart", "Restart or reconnect this server"),
 
         (Tools, A::Open, "open_tool", "enter", "fill in", "Open the tool's form, or fold a group"),
@@ -39,6 +47,10 @@ const TABLE: &[Entry] = {
 
         (Question, A::Decline, "decline", "ctrl-x", "decline", "Decline to answer"),
         (Question, A::Back, "dismiss", "esc", "dismiss", "Dismiss the question"),
+
+        (ServerForm, A::Server(S::Discard), "discard_server", "ctrl-x", "discard", "Close without keeping what was typed"),
+        (Credential, A::Server(S::UseVariables), "use_variables", "v", "", "Write variables in place of the credentials"),
+        (Credential, A::Server(S::KeepInUsersFile), "keep_in_users_file", "u", "", "Save the server in your own file"),
 
         (Form, A::RowMenu, "row_menu", "ctrl-o", "more", "This row's menu: unset, null, add, remove, move, …"),
         (Form, A::Send, "send", "ctrl-s", "send", "Send the form, from any row"),
@@ -74,7 +86,7 @@ const TABLE: &[Entry] = {
         (RowMenu, A::Form(F::Clear), "menu_clear", "c", "", "Clear the whole form"),
         (RowMenu, A::Copy, "menu_copy", "y", "", "Copy the arguments as JSON"),
         (RowMenu, A::Preview, "menu_preview", "p", "", "Preview the request"),
-        (RowMenu, A::SendAnyway, "send_anyway", "s", "", "Send anyway, valid or not"),
+        (RowMenu, A::SendAnyway, "send_anyway", "s", "", "Send anyway, unchecked"),
 
         (Feed, A::Open, "open_entry", "enter", "read", "Read the entry"),
         (Feed, A::Search, "filter", "/", "filter", "Filter the entries"),

@@ -54,13 +54,14 @@ impl Layout {
     }
 }
 
-fn lists(column: Rect, servers: usize) -> (Rect, Rect) {
-    split_top(column, (servers.clamp(1, 100) as u16 + 2).min(column.height / 3))
+fn lists(column: Rect, wishes: &Wishes) -> (Rect, Rect) {
+    let share = if wishes.focus == Panel::Servers { 2 } else { 1 };
+    split_top(column, (wishes.servers.clamp(1, 100) as u16 + 2).min(column.height / 3 * share))
 }
 
 fn wide(body: Rect, wishes: &Wishes) -> [Rect; 5] {
     let (left, right) = split_left(body, (body.width / 4 - 2).clamp(30, 48));
-    let (servers, tools) = lists(left, wishes.servers);
+    let (servers, tools) = lists(left, wishes);
     let (top, activity) =
         split_bottom(right, if wishes.focus == Panel::Activity { body.height / 5 * 3 } else { body.height / 3 });
     let (detail, result) = split_left(top, top.width / 20 * 11 + top.width % 20 / 2);
@@ -74,7 +75,7 @@ fn narrow(body: Rect, wishes: &Wishes) -> [Rect; 5] {
         Panel::Activity => [Rect::ZERO, Rect::ZERO, Rect::ZERO, Rect::ZERO, body],
         Panel::Servers | Panel::Tools => {
             let (left, right) = split_left(above, (body.width * 2 / 5).min(40));
-            let (servers, tools) = lists(left, wishes.servers);
+            let (servers, tools) = lists(left, wishes);
             let shows_result = wishes.has_result && wishes.focus == Panel::Tools;
             let (detail, result) = split_bottom(right, if shows_result { right.height * 2 / 5 } else { 0 });
             [servers, tools, detail, result, strip]

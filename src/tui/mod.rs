@@ -11,7 +11,9 @@ mod input;
 mod keymap;
 mod layout;
 mod panels;
+mod remap;
 mod scroll;
+mod server_form;
 mod terminal;
 mod theme;
 
@@ -25,9 +27,10 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use crate::mcp::{Question, Settings};
+use crate::config::{Config, Loader, Tuning, Watcher};
+use crate::mcp::Question;
 use crate::transport::process::{self, EndSignals};
-use crate::workspace::{ServerSpec, Workspace};
+use crate::workspace::Workspace;
 use app::{App, Effect, Message};
 use terminal::Terminal;
 use theme::Theme;
@@ -36,9 +39,12 @@ const TICK: Duration = Duration::from_millis(100);
 /// Servers may cause a short burst of frames at once, and after that one per interval. Keys are never held back.
 const FRAME_INTERVAL: Duration = Duration::from_millis(25);
 const FRAME_BURST: u32 = 8;
+/// A question waits for this long a pause in typing, so that keys meant for something else cannot answer it.
+const PAUSE_BEFORE_QUESTION: Duration = Duration::from_secs(1);
 
+#[derive(Default)]
 pub struct Options {
-    pub settings: Settings,
+    pub flags: Tuning,
     pub theme: Option<String>,
     pub mouse: bool,
     pub reveal: bool,
@@ -50,19 +56,27 @@ pub fn key_reference() -> String {
 }
 
 /// Runs until the user quits or a signal comes, and gives the exit code.
-pub async fn run(specs: Vec<ServerSpec>, options: Options) -> io::Result<u8> {
+pub async fn run(loader: Loader, config: Config, options: Options) -> io::Result<u8> {
     if !io::stdout().is_terminal() {
         return Err(io::Error::other("The TUI needs a terminal. In a script, use tools, describe or call."));
     }
     let theme = Theme::load(options.theme.as_deref()).map_err(io::Error::other)?;
-    crossterm::style::force_color_output(!theme.is_colourless());
+    // The theme sees to NO_COLOR.
+    crossterm::style::force_color_output(true);
     let signals = EndSignals::listen()?;
     let terminal = Terminal::take(options.mouse)?;
     let screen = terminal.area()?;
-    let (workspace, questions) = Workspace::start(specs, true);
-    let mut app = App::new(workspace, options.settings, theme, options.reveal, screen);
-    let runner =
-        Runner { terminal, events: None, signals, questions, tasks: JoinSet::new(), next_frame: Instant::now() };
+    let (workspace, questions) = Workspace::new(options.flags, true);
+    let mut app = App::new(workspace, (loader, config), options, theme, screen);
+    let runner = Runner {
+        terminal,
+        events: None,
+        signals,
+        questions,
+        tasks: JoinSet::new(),
+        watcher: None,
+        next_frame: Instant::now(),
+    };
     let outcome = runner.run(&mut app).await;
     app.workspace.shut_down().await;
     outcome
@@ -75,6 +89,7 @@ struct Runner {
     signals: EndSignals,
     questions: mpsc::Receiver<Question>,
     tasks: JoinSet<Message>,
+    watcher: Option<Watcher>,
     /// When the frames that servers have caused so far would be paid off.
     next_frame: Instant,
 }
@@ -101,6 +116,17 @@ impl Runner {
                 }
                 monitor.changed().await;
             };
+            let quiet = app.last_busy.map(|busy| busy + PAUSE_BEFORE_QUESTION).filter(|quiet| *quiet > Instant::now());
+            let question = async {
+                if let Some(quiet) = quiet {
+                    sleep_until(quiet).await;
+                }
+                self.questions.recv().await
+            };
+            let files_changed = async {
+                self.watcher.as_mut()?.changed().await;
+                Some(Message::FilesChanged)
+            };
             tokio::select! {
                 biased;
                 code = self.signals.next() => return Ok(code),
@@ -109,7 +135,8 @@ impl Runner {
                     None => return Ok(0),
                 },
                 Some(Ok(message)) = self.tasks.join_next() => app.update(message),
-                Some(question) = self.questions.recv(), if !app.is_asking() => app.update(Message::Question(question)),
+                Some(message) = files_changed => app.update(message),
+                Some(question) = question, if !app.is_asking() => app.update(Message::Question(question)),
                 () = changed => self.next_frame = self.next_frame.max(Instant::now()) + FRAME_INTERVAL,
                 () = sleep(TICK), if app.is_animated() => {}
             }
@@ -121,6 +148,13 @@ impl Runner {
         match effect {
             Effect::Quit => return Ok(Some(0)),
             Effect::Task(task) => drop(self.tasks.spawn(task)),
+            Effect::Work(work) => drop(self.tasks.spawn_blocking(work)),
+            Effect::Watch(files) => match self.watcher.take().map_or_else(Watcher::new, Ok) {
+                Ok(watcher) => self.watcher.insert(watcher).watch(&files),
+                Err(error) => {
+                    app.update(Message::Report(Err(format!("Changes to config files will be missed: {error}"))))
+                }
+            },
             Effect::Copy(text) => self.terminal.copy(&text)?,
             Effect::Save(path, bytes) => drop(self.tasks.spawn_blocking(move || Message::Report(save(&path, &bytes)))),
             Effect::PrepareSearch(tools) if tools.is_empty() => {}

@@ -1,6 +1,7 @@
 //! Themes: a style for each role, read from a small TOML file.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use ratatui::style::{Color, Modifier, Style};
 
@@ -41,7 +42,7 @@ impl Theme {
         theme.overlay(BUILT_IN[0].1)?;
         let text = match BUILT_IN.iter().find(|(known, _)| *known == name) {
             Some((_, text)) => text.to_string(),
-            None => std::fs::read(name).and_then(|bytes| crate::text::decode(&bytes)).map_err(|error| {
+            None => crate::files::read_found(Path::new(name)).map_err(|error| {
                 format!(
                     "The theme {name} is not one of {} and cannot be read as a file: {error}",
                     BUILT_IN.map(|(name, _)| name).join(", ")
@@ -52,13 +53,24 @@ impl Theme {
         Ok(theme)
     }
 
+    /// Like [`Theme::load`], for a name in a config file in `folder`.
+    pub fn load_from(folder: &Path, name: &str) -> Result<Theme, String> {
+        let is_path = name.contains(['/', '.']);
+        Theme::load(Some(&if is_path {
+            folder.join(crate::files::expand_home(name)).to_string_lossy().into_owned()
+        } else {
+            name.into()
+        }))
+    }
+
     pub fn next(&self) -> Result<Theme, String> {
         let next = BUILT_IN.iter().position(|(name, _)| *name == self.name).map_or(0, |at| (at + 1) % BUILT_IN.len());
         Theme::load(Some(BUILT_IN[next].0))
     }
 
     fn overlay(&mut self, text: &str) -> Result<(), String> {
-        let styles: BTreeMap<String, String> = toml_edit::de::from_str(text).map_err(|error| error.to_string())?;
+        let styles: BTreeMap<String, String> =
+            toml_edit::de::from_str(text).map_err(|error| error.message().to_owned())?;
         for (role, words) in styles {
             let style = parse_style(&words).map_err(|word| format!("in {role}, {word} is no colour or attribute"))?;
             let style = if self.colourless { Style::new().add_modifier(style.add_modifier) } else { style };

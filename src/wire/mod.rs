@@ -2,6 +2,7 @@
 
 mod export;
 mod log;
+mod recognise;
 mod secrets;
 
 use std::sync::Arc;
@@ -11,7 +12,8 @@ use bytes::Bytes;
 
 pub use export::write_json_lines;
 pub use log::WireLog;
-pub use secrets::{MASK, Secrets, is_credential_name};
+pub use recognise::{Place, credentials_in, is_credential_name, is_describing_name, mask_in_place};
+pub use secrets::{MASK, Secrets};
 
 pub type ExchangeId = u64;
 

@@ -1,4 +1,4 @@
-//! Which values are credentials, and hiding them wherever they turn up: in a request, an echo or a log line.
+//! Hiding credentials wherever they turn up: in a request, an echo or a log line.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -7,6 +7,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use memchr::memmem;
 
+use super::recognise::{Place, credentials_in};
 use crate::json::quote;
 use crate::text::ascii_only;
 
@@ -14,80 +15,36 @@ pub const MASK: &str = "••••••";
 
 /// A shorter value would match innocent text, so it is hidden only where its name stands before it.
 const SHORTEST_ALONE: usize = 6;
-
-const CREDENTIAL_ENDINGS: [&str; 10] = [
-    "token",
-    "secret",
-    "password",
-    "passwd",
-    "passphrase",
-    "apikey",
-    "credential",
-    "credentials",
-    "authorization",
-    "cookie",
-];
-/// Words that make a "key" or a "token" an identifier: `issue_key`, `page_token`.
-const PLAIN_QUALIFIERS: [&str; 22] = [
-    "issue",
-    "project",
-    "epic",
-    "parent",
-    "space",
-    "page",
-    "next",
-    "continuation",
-    "pagination",
-    "progress",
-    "sort",
-    "cache",
-    "primary",
-    "foreign",
-    "partition",
-    "idempotency",
-    "public",
-    "object",
-    "row",
-    "field",
-    "flag",
-    "label",
-];
-/// Last words that make a name speak about a credential without holding one: `token_url`.
-const DESCRIBING_ENDINGS: [&str; 9] = ["name", "type", "url", "uri", "path", "file", "dir", "id", "endpoint"];
-
-/// Whether the name of a header, variable, flag or argument says that it holds a credential.
-pub fn is_credential_name(name: &str) -> bool {
-    let words = words(name);
-    let last = words.last().map_or("", String::as_str);
-    if words.ends_with(&["session".into(), "id".into()]) || matches!(last, "auth" | "pat" | "pass" | "jwt") {
-        return true;
-    }
-    let qualified = |at: usize| at > 0 && PLAIN_QUALIFIERS.contains(&words[at - 1].as_str());
-    let says_so = |(at, word): (usize, &String)| match word.as_str() {
-        "key" | "token" => !qualified(at),
-        _ => CREDENTIAL_ENDINGS.iter().any(|ending| word.ends_with(ending)),
-    };
-    !DESCRIBING_ENDINGS.contains(&last) && words.iter().enumerate().any(says_so)
-}
-
-fn words(name: &str) -> Vec<String> {
-    let mut spaced = String::new();
-    let mut after_lower = false;
-    for c in name.chars() {
-        if after_lower && c.is_uppercase() {
-            spaced.push(' ');
-        }
-        after_lower = c.is_lowercase();
-        spaced.extend(c.to_lowercase());
-    }
-    spaced.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty()).map(String::from).collect()
-}
+const SHORTEST_UNMISTAKABLE: usize = 12;
 
 #[derive(Clone, Debug, PartialEq)]
 struct Needle {
     text: String,
     /// The part of `text` to hide; the rest is context.
     hidden: Range<usize>,
+    mask: String,
+}
+
+impl Needle {
+    /// Whether a short value at `at` is only a piece of a longer word or number, or is a member's name.
+    fn is_coincidence(&self, bytes: &[u8], at: usize) -> bool {
+        let (before, after) = (&bytes[..at], &bytes[at + self.text.len()..]);
+        let joins = |ours: Option<&u8>, theirs: Option<&u8>| {
+            ours.zip(theirs).is_some_and(|(a, b)| a.is_ascii_alphanumeric() && b.is_ascii_alphanumeric())
+        };
+        // `\n` and `%20` end in a letter or digit, and still end a word.
+        let after_escape = before.iter().rev().take(6).any(|byte| b"\\%".contains(byte));
+        self.hidden.len() < SHORTEST_UNMISTAKABLE
+            && ((joins(self.text.as_bytes().first(), before.last()) && !after_escape)
+                || joins(self.text.as_bytes().last(), after.first())
+                || after.starts_with(b"\":")
+                || after.starts_with(b"\\\":"))
+    }
+}
+
+fn inside_quotes(text: &str) -> String {
+    let quoted = quote(text);
+    quoted[1..quoted.len() - 1].to_owned()
 }
 
 /// The credentials seen so far.
@@ -102,50 +59,72 @@ impl Secrets {
         if value.is_empty() {
             return;
         }
-        let unquoted = |json: String| json[1..json.len() - 1].to_owned();
-        let escaped = unquoted(quote(value));
+
         if value.len() < SHORTEST_ALONE {
-            let key = quote(name);
-            for (before, after) in [(format!("{key}:\""), "\""), (format!("{key}: \""), "\"")] {
-                self.add_between(&before, &escaped, after);
-                self.add_between(&unquoted(quote(&before)), &unquoted(quote(&escaped)), "\\\"");
-            }
-            self.add_between(&format!("{}: ", name.to_lowercase()), value, "\n");
+            self.add_member(name, &quote(value));
+            self.add_between(": ", value, "\n");
             self.add_between(&format!("{name}="), value, "");
             return;
         }
+        let escaped = inside_quotes(value);
         let in_url: String = url::form_urlencoded::byte_serialize(value.as_bytes()).collect();
         // JSON inside a text block is escaped twice, and Python escapes everything outside ASCII.
-        let spellings = [unquoted(quote(&escaped)), ascii_only(&escaped), BASE64_STANDARD.encode(value), in_url];
+        let spellings = [inside_quotes(&escaped), ascii_only(&escaped), BASE64_STANDARD.encode(value), in_url];
         for spelling in spellings.iter().map(String::as_str).chain([value, &escaped]) {
             self.add_between("", spelling, "");
         }
     }
 
-    pub fn add_if_credential(&mut self, name: &str, value: &str) {
-        if is_credential_name(name) {
-            self.add(name, value);
+    /// Adds a tool's argument, given as JSON. A number is hidden only beside its name.
+    pub fn add_argument(&mut self, name: &str, json: &str) {
+        if json.starts_with('"') {
+            self.add(name, &crate::json::decode(json.as_bytes()))
+        } else {
+            self.add_member(name, json)
         }
     }
 
-    /// Adds a credential header, leaving a scheme such as `Bearer` readable.
-    pub fn add_header(&mut self, name: &str, value: &str) {
-        if !is_credential_name(name) {
-            return;
+    /// Hides the value of the member `"name": json`, also where that JSON is inside a string, and keeps the JSON valid.
+    fn add_member(&mut self, name: &str, json: &str) {
+        for before in [format!("{}:", quote(name)), format!("{}: ", quote(name))] {
+            let (member, mask) = (format!("{before}{json}"), quote(MASK));
+            self.push(Needle {
+                hidden: inside_quotes(&before).len()..inside_quotes(&member).len(),
+                text: inside_quotes(&member),
+                mask: inside_quotes(&mask),
+            });
+            self.push(Needle { hidden: before.len()..member.len(), text: member, mask });
         }
-        match value.split_once(' ').filter(|(scheme, _)| scheme.chars().all(|c| c.is_ascii_alphabetic())) {
-            Some((scheme, token)) if token.len() < SHORTEST_ALONE => self.add_between(&format!("{scheme} "), token, ""),
-            Some((_, token)) => self.add(name, token),
-            None => self.add(name, value),
+    }
+
+    fn push(&mut self, needle: Needle) {
+        if !needle.hidden.is_empty() && !self.needles.contains(&needle) {
+            self.needles.push(needle);
+        }
+    }
+
+    /// Adds whatever credentials `text` holds, given where it stands.
+    pub fn add_found(&mut self, place: Place, text: &str) {
+        for (name, span) in credentials_in(place, text) {
+            let value = &text[span.clone()];
+            self.add(name, value);
+            let cookies = value.split(';').take(if name.eq_ignore_ascii_case("cookie") {
+                usize::MAX
+            } else {
+                name.eq_ignore_ascii_case("set-cookie").into()
+            });
+            cookies.filter_map(|cookie| cookie.trim().split_once('=')).for_each(|(name, value)| self.add(name, value));
+            self.add(name, &percent_encoding::percent_decode_str(value).decode_utf8_lossy());
+            if value.len() < SHORTEST_ALONE && span.start > 0 {
+                self.add_between(&text[text.floor_char_boundary(span.start.saturating_sub(8))..span.start], value, "");
+            }
         }
     }
 
     /// Adds a value that is hidden only where it stands between `before` and `after`.
-    pub fn add_between(&mut self, before: &str, value: &str, after: &str) {
-        let needle = Needle { text: [before, value, after].concat(), hidden: before.len()..before.len() + value.len() };
-        if !value.is_empty() && !self.needles.contains(&needle) {
-            self.needles.push(needle);
-        }
+    fn add_between(&mut self, before: &str, value: &str, after: &str) {
+        let hidden = before.len()..before.len() + value.len();
+        self.push(Needle { text: [before, value, after].concat(), hidden, mask: MASK.into() });
     }
 
     /// `bytes` with every credential hidden. Nothing is copied if there is none.
@@ -159,18 +138,19 @@ impl Secrets {
 
     fn masked(&self, bytes: &[u8]) -> Option<Vec<u8>> {
         let mut spans = Vec::new();
-        for Needle { text, hidden } in &self.needles {
-            spans.extend(memmem::find_iter(bytes, text).map(|at| at + hidden.start..at + hidden.end));
+        for needle in &self.needles {
+            let found = memmem::find_iter(bytes, &needle.text).filter(|at| !needle.is_coincidence(bytes, *at));
+            spans.extend(found.map(|at| (at + needle.hidden.start..at + needle.hidden.end, &needle.mask)));
         }
         if spans.is_empty() {
             return None;
         }
-        spans.sort_by_key(|span| span.start);
+        spans.sort_by_key(|(span, _)| span.start);
         let (mut out, mut copied) = (Vec::with_capacity(bytes.len()), 0);
-        for span in spans {
+        for (span, mask) in spans {
             if span.start >= copied {
                 out.extend_from_slice(&bytes[copied..span.start]);
-                out.extend_from_slice(MASK.as_bytes());
+                out.extend_from_slice(mask.as_bytes());
             }
             copied = copied.max(span.end);
         }
@@ -182,26 +162,6 @@ impl Secrets {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn names_tell_credentials_from_identifiers() {
-        let credentials = [
-            "apiKey",
-            "X-API-Key",
-            "GITHUB_TOKEN",
-            "PGPASSWORD",
-            "client_secret",
-            "Set-Cookie",
-            "Mcp-Session-Id",
-            "key",
-        ];
-        for name in credentials {
-            assert!(is_credential_name(name), "{name}");
-        }
-        for name in ["issue_key", "pageToken", "keyword", "max_tokens", "token_url", "SSH_AUTH_SOCK", "author", "PWD"] {
-            assert!(!is_credential_name(name), "{name}");
-        }
-    }
 
     #[test]
     fn a_value_is_hidden_in_each_spelling() {
@@ -218,9 +178,27 @@ mod tests {
     fn a_short_value_is_hidden_only_beside_its_name() {
         let mut secrets = Secrets::default();
         secrets.add("pin", "12");
-        secrets.add_header("Authorization", "Bearer abc");
+        secrets.add_found(Place::Header("Authorization"), "Bearer abc");
         assert_eq!(secrets.mask_text(r#"{"id":12,"pin":"12"} abc"#), r#"{"id":12,"pin":"••••••"} abc"#);
         assert_eq!(secrets.mask_text("authorization: Bearer abc"), "authorization: Bearer ••••••");
+    }
+
+    #[test]
+    fn masking_leaves_json_valid_and_other_values_whole() {
+        let mut secrets = Secrets::default();
+        secrets.add("password", "123456");
+        secrets.add("secret", "jsonrpc");
+        secrets.add_argument("pin", "4321");
+        let masked = secrets.mask_text(r#"{"jsonrpc":"2.0","n":91234567,"pin":4321,"t":"a\n123456 {\"pin\": 4321}"}"#);
+        assert_eq!(masked, r#"{"jsonrpc":"2.0","n":91234567,"pin":"••••••","t":"a\n•••••• {\"pin\": \"••••••\"}"}"#);
+    }
+
+    #[test]
+    fn each_cookie_and_a_whole_passphrase_are_hidden() {
+        let mut secrets = Secrets::default();
+        secrets.add_found(Place::Header("Cookie"), "a=first-one; b=second-one");
+        secrets.add_found(Place::Header("X-Api-Key"), "correct horse");
+        assert_eq!(secrets.mask_text("second-one, correct horse"), "••••••, ••••••");
     }
 
     #[test]

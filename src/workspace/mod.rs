@@ -1,17 +1,20 @@
 //! What both fronts drive: the servers, and the one path that every call takes.
 
+mod inputs;
 mod server;
-mod spec;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
 
 pub use server::{Phase, Server, ServerState};
-pub use spec::ServerSpec;
 
 use crate::catalog::Tool;
+use crate::config::{Answers, Entry, Tuning};
 use crate::diagnose::{Diagnosis, Failure, Severity};
 use crate::form::Arguments;
 use crate::mcp::{Control, Front, Question, ToolResult};
@@ -27,26 +30,77 @@ pub struct Outcome {
     pub duration: Duration,
 }
 
+/// What all servers of a workspace have in common.
+struct Shared {
+    monitor: Arc<Monitor>,
+    front: Front,
+    /// Laid over each server's own settings.
+    flags: Tuning,
+    /// By an entry's fingerprint, so that they never reach a definition other than the one that they were given for.
+    answers: Mutex<HashMap<String, Answers>>,
+}
+
 pub struct Workspace {
     pub monitor: Arc<Monitor>,
     pub servers: Vec<Arc<Server>>,
-    front: Front,
+    shared: Arc<Shared>,
 }
 
 impl Workspace {
-    /// Starts connecting to every server in the background. Their questions to the user arrive on the receiver.
-    pub fn start(specs: Vec<ServerSpec>, follows_changes: bool) -> (Workspace, mpsc::Receiver<Question>) {
-        let (questions, asked) = mpsc::channel(1);
-        let mut workspace =
-            Workspace { monitor: Arc::default(), servers: Vec::new(), front: Front { questions, follows_changes } };
-        specs.into_iter().for_each(|spec| workspace.add(spec));
-        (workspace, asked)
+    /// Questions to the user arrive on the receiver.
+    pub fn new(flags: Tuning, follows_changes: bool) -> (Workspace, mpsc::Receiver<Question>) {
+        let ((questions, asked), monitor) = (mpsc::channel(1), Arc::new(Monitor::default()));
+        let shared = Shared {
+            monitor: monitor.clone(),
+            front: Front { questions, follows_changes },
+            flags,
+            answers: Mutex::default(),
+        };
+        (Workspace { monitor, servers: Vec::new(), shared: Arc::new(shared) }, asked)
     }
 
-    pub fn add(&mut self, spec: ServerSpec) {
-        let server = Arc::new(Server::new(spec, &self.monitor, &self.front));
-        server.restart();
-        self.servers.push(server);
+    /// Makes the servers those of `entries`. Each that may start and is new or changed connects in the background.
+    pub fn set_entries(&mut self, entries: Vec<Entry>) {
+        let mut old: HashMap<_, _> = self.servers.drain(..).map(|server| (server.name().to_owned(), server)).collect();
+        for entry in entries {
+            self.servers.push(match old.remove(&entry.name) {
+                Some(server) => {
+                    server.redefine(entry);
+                    server
+                }
+                None => {
+                    let server = Server::new(entry, &self.shared);
+                    server.restart();
+                    server
+                }
+            });
+        }
+        old.values().for_each(|server| server.disconnect());
+    }
+
+    /// Gives `entry` values for its variables, for this run.
+    pub fn remember(&self, entry: &Entry, values: Answers) {
+        self.shared.answers.lock().entry(entry.fingerprint().unwrap_or_default()).or_default().extend(values);
+    }
+
+    /// Connects to a server that is not in the workspace, lists its tools, and lets it go.
+    pub fn try_out(
+        &self,
+        entry: Entry,
+        cancel: CancellationToken,
+    ) -> impl Future<Output = Result<Arc<[Arc<Tool>]>, Failure>> + use<> {
+        let server = Server::new(entry, &self.shared);
+        async move {
+            server.restart();
+            cancel.run_until_cancelled(server.settled()).await;
+            let state = server.state();
+            server.stop().await;
+            match state.phase {
+                Phase::Ready { .. } => Ok(state.tools),
+                Phase::Failed(failure) => Err(failure),
+                Phase::Idle | Phase::Connecting { .. } => Err(Failure::Cancelled),
+            }
+        }
     }
 
     /// Waits until no server is still connecting.
@@ -57,7 +111,7 @@ impl Workspace {
     }
 
     pub fn server(&self, name: &str) -> Option<&Arc<Server>> {
-        self.servers.iter().find(|server| server.spec.name == name)
+        self.servers.iter().find(|server| server.name() == name)
     }
 
     pub fn tools(&self) -> Vec<Arc<Tool>> {
@@ -70,7 +124,7 @@ impl Workspace {
 
     /// The request that [`Workspace::call`] would send.
     pub fn preview(&self, tool: &Tool, arguments: &Arguments) -> Result<String, Failure> {
-        Ok(self.source_of(tool)?.preview(tool, arguments.disclose(&self.monitor)))
+        Ok(self.source_of(tool)?.preview(tool, arguments.json()))
     }
 
     /// Sends one call and records how it ended. [`Arguments`] exist only once the form has passed them.

@@ -8,21 +8,30 @@ use tokio::sync::{Notify, watch};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
-use super::ServerSpec;
+use super::{Shared, inputs};
 use crate::catalog::Tool;
+use crate::config::Entry;
 use crate::diagnose::{Failure, Severity};
-use crate::mcp::{Front, ServerInfo};
-use crate::monitor::{Monitor, Reporter};
+use crate::mcp::ServerInfo;
+use crate::monitor::Reporter;
 use crate::source::{self, Source};
 use crate::text;
+use crate::transport::Endpoint;
 
 /// Keeps a server that announces a change after every listing from using a whole core.
 const PAUSE_BETWEEN_LISTINGS: Duration = Duration::from_millis(250);
 
 #[derive(Clone)]
 pub enum Phase {
-    Connecting { since: Instant },
-    Ready { source: Arc<dyn Source>, took: Duration },
+    /// Not started, or disconnected by the user.
+    Idle,
+    Connecting {
+        since: Instant,
+    },
+    Ready {
+        source: Arc<dyn Source>,
+        took: Duration,
+    },
     Failed(Failure),
 }
 
@@ -35,26 +44,56 @@ pub struct ServerState {
 }
 
 pub struct Server {
-    pub spec: ServerSpec,
+    /// With the number of times that it has changed.
+    entry: Mutex<(Arc<Entry>, u64)>,
     pub(super) reporter: Reporter,
-    front: Front,
+    shared: Arc<Shared>,
     state: watch::Sender<ServerState>,
     refresh: Notify,
     life: Mutex<Option<(CancellationToken, JoinHandle<()>)>>,
 }
 
 impl Server {
-    pub(super) fn new(spec: ServerSpec, monitor: &Arc<Monitor>, front: &Front) -> Server {
-        monitor.learn_secrets(|secrets| spec.add_credentials_to(secrets));
-        let reporter = Reporter { server: spec.name.as_str().into(), monitor: monitor.clone() };
-        let state = ServerState { phase: Phase::Failed(Failure::Disconnected), tools: Arc::default(), info: None };
-        Server {
-            spec,
-            reporter,
-            front: front.clone(),
-            state: watch::Sender::new(state),
+    pub(super) fn new(entry: Entry, shared: &Arc<Shared>) -> Arc<Server> {
+        Arc::new(Server {
+            reporter: Reporter { server: entry.name.as_str().into(), monitor: shared.monitor.clone() },
+            entry: Mutex::new((Arc::new(entry), 0)),
+            shared: shared.clone(),
+            state: watch::Sender::new(ServerState { phase: Phase::Idle, tools: Arc::default(), info: None }),
             refresh: Notify::new(),
             life: Mutex::default(),
+        })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.reporter.server
+    }
+
+    pub fn entry(&self) -> Arc<Entry> {
+        self.entry.lock().0.clone()
+    }
+
+    pub fn entry_version(&self) -> u64 {
+        self.entry.lock().1
+    }
+
+    /// Takes a newly read entry. The connection stays unless what is run, or whether it may run, has changed.
+    pub(super) fn redefine(self: &Arc<Self>, new: Entry) {
+        let essentials = |entry: &Entry| {
+            (entry.starts(), entry.fingerprint(), entry.definition.as_ref().map(|definition| definition.tuning).ok())
+        };
+        let old = self.entry();
+        if *old == new {
+            return;
+        }
+        let (changed, starts) = (essentials(&old) != essentials(&new), new.starts());
+        let was_disconnected = old.starts() && matches!(self.state().phase, Phase::Idle);
+        let version = self.entry_version() + 1;
+        *self.entry.lock() = (Arc::new(new), version);
+        match starts {
+            true if changed && !was_disconnected => self.restart(),
+            true => {}
+            false => self.disconnect(),
         }
     }
 
@@ -78,8 +117,18 @@ impl Server {
         self.refresh.notify_one();
     }
 
-    /// Connects afresh, once the present connection, if any, has ended.
+    pub fn disconnect(&self) {
+        let life = self.life.lock();
+        life.iter().for_each(|(stop, _)| stop.cancel());
+        self.update(|state| *state = ServerState { phase: Phase::Idle, tools: Arc::default(), info: None });
+    }
+
+    /// Connects afresh, once the present connection, if any, has ended. A server that may not start does not.
     pub fn restart(self: &Arc<Self>) {
+        let entry = self.entry();
+        if !entry.starts() {
+            return;
+        }
         let mut life = self.life.lock();
         let previous = life.take().inspect(|(stop, _)| stop.cancel());
         self.update(|state| state.phase = Phase::Connecting { since: Instant::now() });
@@ -90,7 +139,7 @@ impl Server {
                 if let Some((_, task)) = previous {
                     let _ = task.await;
                 }
-                server.live(&stop).await;
+                server.live(&entry, &stop).await;
             }
         });
         *life = Some((stop, task));
@@ -117,13 +166,44 @@ impl Server {
         }
     }
 
-    async fn live(&self, stop: &CancellationToken) {
-        let started = Instant::now();
-        self.reporter.remark(&format!("connecting to {}", self.spec.target()));
-        let connecting = source::connect(&self.spec.endpoint, &self.spec.settings, &self.front, &self.reporter);
+    async fn endpoint(&self, entry: &Entry) -> Result<Endpoint, Failure> {
+        let key = entry.fingerprint().unwrap_or_default();
+        let mut answers = self.shared.answers.lock().get(&key).cloned().unwrap_or_default();
+        let open: Vec<_> = entry.inputs().into_iter().filter(|input| !answers.contains_key(&input.id)).collect();
+        if !open.is_empty() {
+            answers.extend(inputs::ask(open, &self.shared.front, &self.reporter).await?);
+            self.shared.answers.lock().insert(key, answers.clone());
+        }
+        self.reporter.monitor.learn_secrets(|secrets| entry.resolve(&answers, secrets)).map_err(Failure::config)
+    }
+
+    async fn live(&self, entry: &Entry, stop: &CancellationToken) {
+        let Ok(definition) = &entry.definition else { return };
+        let mut started = Instant::now();
+        let connecting = async {
+            let endpoint = self.endpoint(entry).await?;
+            started = Instant::now();
+            self.reporter.remark(&format!("connecting to {}", definition.masked().target()));
+            source::connect(
+                &endpoint,
+                &self.shared.flags.settings(definition.tuning),
+                &self.shared.front,
+                &self.reporter,
+            )
+            .await
+        };
         let source = match stop.run_until_cancelled(connecting).await {
             Some(Ok(source)) => source,
-            Some(Err(failure)) => return self.fail(stop, failure),
+            Some(Err(failure)) => {
+                // A mistyped input must not be tried for ever.
+                let mut answers = self.shared.answers.lock();
+                let answers_of_entry = answers.get_mut(&entry.fingerprint().unwrap_or_default());
+                answers_of_entry
+                    .into_iter()
+                    .for_each(|answers| entry.inputs().iter().for_each(|input| _ = answers.remove(&input.id)));
+                drop(answers);
+                return self.fail(stop, failure);
+            }
             None => return,
         };
         if let Some(Err(failure)) = stop.run_until_cancelled(self.keep_listed(&source, started, stop)).await {
@@ -146,7 +226,7 @@ impl Server {
         self.update_unless(stop, |state| {
             *state = ServerState { phase, tools: tools.into(), info: Some(Arc::new(info.clone())) }
         });
-        if !self.front.follows_changes {
+        if !self.shared.front.follows_changes {
             loop {
                 source.changed().await?;
             }

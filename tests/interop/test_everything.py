@@ -12,13 +12,13 @@ SERVER = f"{os.environ['PEERS']}/node_modules/@modelcontextprotocol/server-every
 LOOPBACK = str(Path(__file__).with_name("loopback.cjs"))
 
 
-@pytest.fixture(scope="module", params=["stdio", "streamableHttp"])
+@pytest.fixture(scope="module", params=["stdio", "streamableHttp", "sse"])
 def server(request: pytest.FixtureRequest) -> Iterator[list[str]]:
     if request.param == "stdio":
         yield ["--", "node", SERVER]
     else:
         with listening(lambda _: ["node", "--require", LOOPBACK, SERVER, request.param]) as origin:
-            yield ["--url", f"{origin}/mcp"]
+            yield ["--url", f"{origin}/sse" if request.param == "sse" else f"{origin}/mcp"]
 
 
 def test_tools_are_listed_without_a_complaint(server: list[str]) -> None:

@@ -45,7 +45,7 @@ fn each_outcome_has_its_exit_code() {
 #[test]
 fn usage_mistakes_name_their_cause() {
     run("tools").exits(2).says("--demo");
-    run("tols").exits(2).says("did you mean the command tools?");
+    run("tols").exits(2).says("Did you mean the command tools?");
     run("tools --demo -s nope").exits(2).says("helpdesk, lab");
     run("tools --protocol 2020 --demo").exits(2).says("2026-07-28");
     run("call sum a --demo").exits(2).says("has no =");

@@ -180,3 +180,48 @@ fn schemas_without_end_come_to_one() {
         assert!(rows(schema.field(), &draft).len() < 100 && outline(schema.field()).len() < 100, "{endless}");
     }
 }
+
+#[test]
+fn numbers_from_the_schema_keep_their_digits_too() {
+    let exact = r#"{"properties": {"a": {"default": [12345678901234567890123, 1.10]}, "b": {"const": 0.30000000000000000001}}, "required": ["a", "b"]}"#;
+    let sent = Schema::of_arguments(exact.as_bytes()).read(&Draft::default()).json;
+    assert_eq!(sent, r#"{"a":[12345678901234567890123,1.10],"b":0.30000000000000000001}"#);
+}
+
+#[test]
+fn a_number_past_any_float_does_not_stop_the_checking() {
+    let limited = json!({"properties": {"n": {"maximum": 3}, "m": {"maximum": 3}}});
+    assert_eq!(typed(&limited, &["n=1e999", "m=4"]), "n: must be at most 3; m: must be at most 3");
+}
+
+#[test]
+fn a_wrong_leaf_in_deeply_nested_unions_is_found() {
+    let branch = |op| json!({"properties": {"op": {"const": op}, "n": {"maximum": 3}, "args": {"items": {"$ref": "#/properties/x"}}}, "required": ["op"]});
+    let expression = with(json!({"oneOf": (["and", "or", "not", "eq", "lt", "gt"].map(branch))}));
+    let at = |level: usize, pair: &str| format!("x{}.{pair}", ".args[0]".repeat(level));
+    let ending_in = |last: &str| {
+        let pairs: Vec<_> = (0..=20).map(|level| at(level, "op=gt")).chain([at(20, last)]).collect();
+        typed(&expression, &pairs.iter().map(String::as_str).collect::<Vec<_>>())
+    };
+    assert_eq!(ending_in("op=gtx"), at(20, "op: must be one of and, or, not, eq, lt, gt"));
+    assert!(ending_in("n=4").contains("do not fit the schema") && ending_in("n=3").starts_with('{'));
+}
+
+#[test]
+fn fields_of_several_branches_can_go_together() {
+    let branch = |key: &str| json!({"properties": {key: {"type": "string"}}, "required": [key]});
+    assert_eq!(
+        typed(&json!({"anyOf": [branch("id"), branch("name")]}), &["id=1", "name=x"]),
+        r#"{"id":"1","name":"x"}"#
+    );
+    reads(json!({"anyOf": [{"const": "auto"}, {"type": "integer"}]}), &[("soon", r#"x: must be "auto" | integer"#)]);
+}
+
+#[test]
+fn credentials_are_found_whatever_their_type_and_place() {
+    let login =
+        schema(&json!({"properties": {"pin": {"type": "integer", "writeOnly": true}, "blob": {"writeOnly": true}}}));
+    let sent = r#"{"pin":1234,"blob":{"a":["x"]},"auth":{"type":"basic","pw":"y"},"env":[{"key":"API_KEY","value":"z"},{"key":"TZ","value":"UTC"}]}"#;
+    let found: Vec<_> = mcp_loupe::form::credentials(login.field(), sent).into_iter().map(|(_, json)| json).collect();
+    assert_eq!(found, ["1234", r#""x""#, r#""y""#, r#""z""#]);
+}

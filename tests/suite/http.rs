@@ -177,3 +177,11 @@ fn a_question_on_the_get_stream_is_answered_by_post() {
     });
     call(&mock, "").exits(0).prints("\"decline\"");
 }
+
+#[test]
+fn a_404_that_answers_the_call_is_no_expired_session() {
+    let error = |request: &Request| json!({"jsonrpc": "2.0", "id": request.body["id"], "error": {"code": -32602, "message": "No such row"}});
+    let mock = except(legacy, "tools/call", move |request| response(404, "", &error(request).to_string()));
+    call(&mock, "").exits(1).says("No such row");
+    assert_eq!(mock.seen("tools/call").len(), 1);
+}

@@ -2,8 +2,11 @@
 #![allow(clippy::unwrap_used, reason = "in a test's helper, a panic is the report")]
 
 mod commands;
+mod config;
 mod forms;
+mod hosts;
 mod http;
+mod network;
 mod project;
 mod properties;
 mod screens;
@@ -11,3 +14,4 @@ mod stdio;
 mod support;
 mod tui;
 mod tui_forms;
+mod tui_servers;

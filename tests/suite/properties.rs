@@ -1,7 +1,7 @@
 //! Seeded property tests of the parsers and of the form's round trip.
 
 use mcp_loupe::form::{self, Control, Draft, Entry, Path, Schema, Step};
-use mcp_loupe::json::{self, Index, Json};
+use mcp_loupe::json::{self, Index};
 use mcp_loupe::transport::{EventParser, Line, LineSplitter};
 use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
@@ -95,17 +95,6 @@ fn pairs(value: &Value, path: Path) -> Vec<String> {
     }
 }
 
-fn rebuilt(value: Json) -> Value {
-    match value.kind() {
-        json::Type::Object => {
-            value.children().map(|member| (member.key().unwrap().into_owned(), rebuilt(member))).collect()
-        }
-        json::Type::Array => value.children().map(rebuilt).collect(),
-        json::Type::String => value.text().unwrap().into(),
-        _ => value.to_value().unwrap(),
-    }
-}
-
 fn parsed(json: &str) -> Value {
     serde_json::from_str(json).unwrap()
 }
@@ -143,7 +132,7 @@ proptest! {
     #[test]
     fn the_index_reads_what_serde_reads(value in any_json()) {
         let pretty = serde_json::to_string_pretty(&value).unwrap();
-        prop_assert_eq!(&rebuilt(Index::parse(pretty.clone()).unwrap().root()), &value);
+        prop_assert_eq!(&Index::parse(pretty.clone()).unwrap().root().to_value(), &value);
         prop_assert_eq!(json::compact(pretty.as_bytes()), value.to_string());
         prop_assert_eq!(json::pretty(value.to_string().as_bytes()), pretty);
     }

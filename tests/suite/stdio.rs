@@ -190,3 +190,17 @@ fn a_credential_in_the_environment_stays_out_of_errors() {
     let died = run(r#"tools -e API_TOKEN=tok-123456 -- sh -c 'echo "bad token $API_TOKEN" >&2; exit 1'"#);
     assert!(!died.exits(3).says("bad token ••••••").stderr.contains("tok-123456"));
 }
+
+#[test]
+fn a_malformed_result_never_passes_quietly_for_success() {
+    let answered = |result: &str| against(&format!("*tools/call*) answer '{result}';;"), "call t").0;
+    answered("null").exits(3).says("must be an object");
+    answered(r#"{"content":[],"isError":"true"}"#).exits(1);
+    answered(r#"{"value":3}"#).exits(0).says("has no content list");
+}
+
+#[test]
+fn a_password_in_a_url_stays_out_of_errors() {
+    run(r#"tools -e DB=postgres://u:pgsecret99@db/x -- sh -c 'echo "$DB" >&2; exit 1'"#).exits(3).says("u:••••••@db");
+    run("tools --url htp://u:pgsecret99@db/x").exits(2).says("htp://u:••••••@db/x is not an http");
+}

@@ -176,3 +176,18 @@ fn a_credential_is_sent_but_never_shown() {
     form.sends(r#"{"pin":"ZZZ","api_key":"QQQQQQQQ"}"#).sees(r#""pin":"••••••""#);
     assert!(!form.tui.raw().contains(['Z', 'Q']));
 }
+
+#[test]
+fn a_word_typed_on_a_row_without_text_does_nothing() {
+    let mut form = form(json!({"title": {"type": "string"}, "labels": {"type": "array"}}));
+    form.keys(&["a\r"])
+        .has_sent(r#"{"title":"a"}"#)
+        .keys(&["\tquarter 2R"])
+        .sees("takes no text")
+        .sends(r#"{"title":"a"}"#);
+}
+
+#[test]
+fn a_picked_branch_with_nothing_in_it_is_sent_empty() {
+    form(json!({"x": {"type": ["object", "string"]}})).keys(&[RIGHT]).sends(r#"{"x":{}}"#);
+}

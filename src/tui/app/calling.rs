@@ -10,9 +10,11 @@ use crate::form::Arguments;
 use crate::mcp::{Control, Question, Reply};
 use crate::styled::{Styled, Tone};
 use crate::tui::action::Panel;
-use crate::tui::dialog::Dialog;
+use crate::tui::dialog::{Deed, Dialog};
+use crate::tui::document::Document;
 use crate::tui::form::Form;
 use crate::tui::panels::result::CallId;
+use crate::wire::Secrets;
 use crate::workspace::{Outcome, Phase};
 use crate::{json, text};
 
@@ -31,11 +33,15 @@ impl App {
                 self.keymap.key_of("send_anyway")
             ));
         };
-        if self.is_asking() {
-            self.answer(Reply::Accept(arguments));
-            return Ok(());
+        self.last_busy = None;
+        match self.dialogs.last() {
+            Some(Dialog::Server(_)) => self.save_server(anyway),
+            Some(_) => {
+                self.answer(Reply::Accept(arguments));
+                Ok(())
+            }
+            None => self.request_call(self.detail.tool().ok_or(NO_FORM)?.clone(), arguments),
         }
-        self.request_call(self.detail.tool().ok_or(NO_FORM)?.clone(), arguments)
     }
 
     pub(super) fn repeat(&mut self) -> Done {
@@ -53,7 +59,11 @@ impl App {
         if self.results.last_call_of(&tool).is_some_and(|call| call.is_running()) {
             return Err(format!("{} is still running; {} cancels it", tool.name, self.keymap.key_of("interrupt")));
         }
-        if self.workspace.server(&tool.server).is_none_or(|server| matches!(server.state().phase, Phase::Failed(_))) {
+        if self
+            .workspace
+            .server(&tool.server)
+            .is_none_or(|server| matches!(server.state().phase, Phase::Idle | Phase::Failed(_)))
+        {
             return Err(format!(
                 "Not sent: {} is down. Outside the form, {} restarts it",
                 tool.server,
@@ -61,7 +71,12 @@ impl App {
             ));
         }
         if tool.hints().says_destructive() {
-            self.dialogs.push(Dialog::Confirm { tool, arguments });
+            let warning = Styled::new(Tone::Warning, format!("{} marks this tool as destructive.", tool.server));
+            self.dialogs.push(Dialog::confirm(
+                format!("Call {}?", tool.name),
+                vec![warning],
+                Deed::Call(tool, arguments),
+            ));
         } else {
             self.call(tool, arguments);
         }
@@ -78,6 +93,7 @@ impl App {
         let calling = self.workspace.call(tool, arguments, control);
         self.effects.push(Effect::Task(Box::pin(async move { Message::Finished(id, calling.await) })));
         self.activity.follow_wire();
+        self.last_busy = None;
         self.result_is_fresh = true;
         self.zoomed &= self.focus != Panel::Detail;
     }
@@ -93,6 +109,11 @@ impl App {
     }
 
     pub(super) fn interrupt(&mut self) {
+        if let Some(Dialog::Server(server)) = self.dialogs.last_mut()
+            && server.trial.take().is_some()
+        {
+            return server.report(Vec::new());
+        }
         let in_view = self.results.in_view().filter(|call| call.is_running());
         match in_view.filter(|call| !call.cancel.is_cancelled()) {
             Some(call) => call.cancel.cancel(),
@@ -110,11 +131,11 @@ impl App {
     pub(super) fn preview(&mut self) -> Done {
         let reading = self.form().ok_or(NO_FORM)?.reading();
         let arguments = reading.arguments_anyway();
-        let request = match self.detail.tool().filter(|_| !self.is_asking()) {
+        let request = match self.detail.tool().filter(|_| self.dialogs.is_empty()) {
             Some(tool) => self.workspace.preview(tool, &arguments).map_err(|failure| failure.diagnosis().what)?,
-            None => arguments.disclose(&self.workspace.monitor).to_owned(),
+            None => arguments.json().to_owned(),
         };
-        let mut document = self.around().document();
+        let mut document = Document::new(self.secrets_with(&arguments));
         let tone = |severity| if severity == Severity::Error { Tone::Error } else { Tone::Warning };
         document
             .lines(reading.issues.iter().take(20).map(|issue| Styled::new(tone(issue.severity), issue.to_string())));
@@ -126,8 +147,14 @@ impl App {
 
     pub(super) fn copy_arguments(&mut self) -> Done {
         let arguments = self.form().ok_or(NO_FORM)?.reading().arguments_anyway();
-        let json = arguments.disclose(&self.workspace.monitor);
-        self.copy(self.around().masked(json).into())
+        self.copy(self.secrets_with(&arguments).unwrap_or_default().mask(&arguments.json().to_owned().into()))
+    }
+
+    /// What to hide when showing `arguments`. They have not been sent, so their credentials are not remembered.
+    fn secrets_with(&self, arguments: &Arguments) -> Option<Arc<Secrets>> {
+        let mut secrets = self.around().secrets()?;
+        arguments.add_credentials_to(Arc::make_mut(&mut secrets));
+        Some(secrets)
     }
 
     pub(super) fn ask(&mut self, question: Question) {

@@ -1,14 +1,14 @@
 //! Opening dialogs, and what keys do in them.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use bytes::Bytes;
 
 use super::dispatch::Done;
 use super::{App, Effect};
 use crate::mcp::Reply;
-use crate::tui::action::{Action, Panel};
-use crate::tui::dialog::{Dialog, Purpose};
+use crate::tui::action::{Action, Panel, ServerAction};
+use crate::tui::dialog::{Deed, Dialog, Purpose};
 use crate::tui::document::{Document, Export, Pattern, Viewer};
 use crate::tui::input::Input;
 use crate::tui::panels::servers;
@@ -44,7 +44,10 @@ impl App {
         match (dialog, action) {
             (Dialog::Question { .. }, Action::Back) => self.answer(Reply::Cancel),
             (Dialog::Question { .. }, Action::Decline) => self.answer(Reply::Decline),
-            (Dialog::Question { .. }, _) => self.perform_on_form(action)?,
+            (Dialog::Server(_), Action::Back) => self.close_server_form(false),
+            (Dialog::Server(_), Action::Server(ServerAction::Discard)) => self.close_server_form(true),
+            (Dialog::Server(_), Action::Server(way)) => self.keep_credentials(way == ServerAction::UseVariables)?,
+            (Dialog::Question { .. } | Dialog::Server(_), _) => self.perform_on_form(action)?,
             (dialog, Action::Back) => {
                 if dialog.takes_bar() {
                     self.type_in_dialog(|input| *input = Input::default());
@@ -64,11 +67,15 @@ impl App {
                 self.perform(chosen)?;
             }
             (Dialog::Prompt { .. }, Action::Open) => self.accept_prompt()?,
-            (Dialog::Confirm { .. }, Action::Confirm) => {
-                if let Some(Dialog::Confirm { tool, arguments }) = self.dialogs.pop() {
-                    self.call(tool, arguments);
-                }
+            (Dialog::Confirm { viewer, .. }, Action::Move(motion)) => {
+                viewer.scroll(motion.rows(10).clamp(-10_000, 10_000))
             }
+            (Dialog::Confirm { .. }, Action::Confirm) => match self.dialogs.pop() {
+                Some(Dialog::Confirm { deed: Deed::Call(tool, arguments), .. }) => self.call(tool, arguments),
+                Some(Dialog::Confirm { deed: Deed::Approve(entry), .. }) => self.approve(&entry)?,
+                Some(Dialog::Confirm { deed: Deed::Remove(entry), .. }) => self.remove_server(&entry)?,
+                _ => self.effects.push(Effect::Quit),
+            },
             _ => {}
         }
         Ok(())
@@ -80,14 +87,14 @@ impl App {
         let text = input.text();
         match purpose {
             Purpose::Find { .. } | Purpose::Filter => {}
+            Purpose::Snippet => return self.add_from_snippet(&text),
             Purpose::Key { .. } | Purpose::Save(_) if text.is_empty() => return Err("Type a name".into()),
             Purpose::Key { map, old } => {
                 let (map, old) = (map.clone(), old.clone());
                 self.form_mut().map(|form| form.name_key(&map, old.as_deref(), &text)).transpose()?;
             }
             Purpose::Save(export) => {
-                let in_home = text.strip_prefix("~/").zip(std::env::home_dir()).map(|(rest, home)| home.join(rest));
-                let path = in_home.unwrap_or_else(|| PathBuf::from(&text));
+                let path = crate::files::expand_home(&text);
                 if path.exists() {
                     return Err(format!("{text} exists already, and is never overwritten"));
                 }
@@ -135,7 +142,7 @@ impl App {
 
     pub(super) fn open_server_page(&mut self) -> Done {
         let server = self.server()?;
-        self.open_reader(server.spec.name.clone(), servers::page(server, false, self.around()));
+        self.open_reader(server.name().into(), servers::page(server, false, self.around()));
         Ok(())
     }
 }

@@ -3,13 +3,13 @@
 use crossterm::event::KeyEvent;
 
 use super::{App, Effect};
+use crate::styled::{Styled, Tone};
 use crate::tui::action::{Action, Context, Panel};
-use crate::tui::dialog::{Dialog, Menu, Purpose};
+use crate::tui::dialog::{Deed, Dialog, Menu, Purpose};
 use crate::tui::form::Need;
 use crate::tui::keymap;
 use crate::tui::panels::activity::Tab;
 use crate::tui::panels::detail::Subject;
-use crate::workspace::Phase;
 
 /// The error says why something could not be done, and is shown in the key bar.
 pub(super) type Done = Result<(), String>;
@@ -28,7 +28,8 @@ impl App {
         let own = match (self.focus, self.form()) {
             (_, Some(form)) => form.contexts(),
             (Panel::Tools, _) if self.tools.typing => vec![Picking, Text],
-            _ if self.workspace.servers.is_empty() => vec![Welcome],
+            (Panel::Servers, _) if self.workspace.servers.is_empty() => vec![Welcome],
+            (Panel::Tools, _) if self.is_unstarted() => vec![Welcome],
             (Panel::Servers, _) => vec![Servers, List],
             (Panel::Tools, _) => vec![Tools, List],
             (Panel::Detail | Panel::Result, _) => vec![Document, List],
@@ -44,13 +45,17 @@ impl App {
         match self.dialogs.last() {
             Some(Dialog::Prompt { .. } | Dialog::Menu(Menu { query: Some(_), .. })) => true,
             None if self.focus == Panel::Tools => self.tools.typing,
-            None | Some(Dialog::Question { .. }) => self.form().is_some_and(|form| form.takes(c)),
-            Some(_) => false,
+            Some(dialog) if dialog.form().is_none() => false,
+            // A word typed on the wrong row must not send, restart or quit.
+            _ => self
+                .form()
+                .is_some_and(|form| form.takes(c) || (form.has_fields() && (c.is_alphanumeric() || c == '*'))),
         }
     }
 
     pub(super) fn on_key(&mut self, key: KeyEvent) -> Done {
         self.toast = None;
+        self.last_busy = Some(tokio::time::Instant::now());
         let typed = keymap::typed(key).filter(|c| self.takes(*c));
         let action = self.keymap.find(&self.contexts(), &keymap::key_name(key)).map(|binding| binding.action);
         self.quit_armed &= action == Some(Action::Interrupt);
@@ -62,7 +67,13 @@ impl App {
     }
 
     pub(super) fn on_text(&mut self, text: &str) -> Done {
-        if self.type_in_dialog(|input| input.insert_line(text)) {
+        if self.dialogs.is_empty()
+            && self.contexts().iter().any(|context| matches!(context, Context::Servers | Context::Welcome))
+        {
+            self.dialogs.push(Dialog::prompt(Purpose::Snippet, ""));
+        }
+        let takes_lines = matches!(self.dialogs.last(), Some(Dialog::Prompt { purpose: Purpose::Snippet, .. }));
+        if self.type_in_dialog(|input| if takes_lines { input.insert(text) } else { input.insert_line(text) }) {
             return Ok(());
         }
         if self.dialogs.is_empty() && self.focus == Panel::Tools {
@@ -74,13 +85,21 @@ impl App {
             return Ok(());
         }
         self.result_is_fresh = false;
-        let is_on_top = matches!(self.dialogs.last(), None | Some(Dialog::Question { .. }));
+        let is_on_top = self.dialogs.last().is_none_or(|dialog| dialog.form().is_some());
         Ok(self.form_mut().filter(|_| is_on_top).ok_or("There is no text field here")?.insert(text)?)
     }
 
     pub(super) fn perform(&mut self, action: Action) -> Done {
         match action {
             Action::Interrupt => self.interrupt(),
+            Action::Quit if !self.put_aside.is_empty() => {
+                let lines = self
+                    .put_aside
+                    .iter()
+                    .map(|server| Styled::new(Tone::Plain, format!("Not saved: {}", server.title())))
+                    .collect();
+                self.dialogs.push(Dialog::confirm("Quit?".into(), lines, Deed::Quit));
+            }
             Action::Quit => self.effects.push(Effect::Quit),
             Action::Suspend => self.effects.push(Effect::Suspend),
             Action::Redraw => self.effects.push(Effect::Redraw),
@@ -117,12 +136,13 @@ impl App {
             (Action::NextTab(by), Panel::Activity) => self.activity.switch_tab(by),
             (Action::NextTab(_), _) => self.detail.shows_schema = !self.detail.shows_schema,
             (Action::StartDemo, _) => {
-                let specs =
-                    crate::demo::specs(&self.settings).map_err(|error| format!("Cannot start the demo: {error}"))?;
-                specs.into_iter().for_each(|spec| self.workspace.add(spec));
+                let demo = crate::demo::entries(self.options.flags.protocol.is_some());
+                self.loader.add_typed(demo.map_err(|error| format!("Cannot start the demo: {error}"))?);
+                self.reload();
                 self.focus_on(Panel::Tools);
             }
-            (Action::Restart, _) => self.server()?.restart(),
+            (Action::Restart, _) => self.restart_server()?,
+            (Action::Server(action), _) => self.manage(action)?,
             (Action::Refresh, _) => self.server()?.refresh(),
             (Action::ServerInfo, _) => self.open_server_page()?,
             (Action::Repeat, _) => self.repeat()?,
@@ -135,7 +155,9 @@ impl App {
             }
             (Action::Search, Panel::Servers | Panel::Tools) => self.search_tools(),
             (Action::Search, _) if self.form().is_some() => self.search_tools(),
-            (_, Panel::Servers) => self.perform_on_servers(action)?,
+            (Action::Move(motion), Panel::Servers) => self.servers.apply(motion),
+            (Action::Open, Panel::Servers) => self.open_server()?,
+            (_, Panel::Servers) => {}
             (_, Panel::Tools) => self.perform_on_tools(action)?,
             (_, Panel::Activity) if !self.activity.reading => self.perform_on_feed(action)?,
             _ if self.form().is_some() => self.perform_on_form(action)?,
@@ -161,22 +183,6 @@ impl App {
             Panel::Detail if self.about_server => self.focus_on(Panel::Servers),
             _ => self.focus_on(Panel::Tools),
         }
-    }
-
-    fn perform_on_servers(&mut self, action: Action) -> Done {
-        match action {
-            Action::Move(motion) => self.servers.apply(motion),
-            Action::Open => {
-                let server = self.server()?.clone();
-                match server.state().phase {
-                    Phase::Failed(_) => server.restart(),
-                    _ if self.tools.go_to_server(&server.spec.name) => self.focus_on(Panel::Tools),
-                    _ => self.focus_on(Panel::Detail),
-                }
-            }
-            _ => {}
-        }
-        Ok(())
     }
 
     fn perform_on_tools(&mut self, action: Action) -> Done {

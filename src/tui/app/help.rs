@@ -2,12 +2,13 @@
 
 use super::App;
 use crate::styled::{Styled, Tone};
-use crate::tui::action::{Action, Context, FormAction, Panel};
+use crate::tui::action::{Action, Context, FormAction, Panel, ServerAction};
 use crate::tui::canvas;
 use crate::tui::dialog::{Dialog, Menu, MenuItem};
 use crate::tui::document::Document;
 use crate::tui::keymap::Binding;
 
+use crate::config::Scope;
 use crate::workspace::Phase;
 
 const HELP_TITLE: &str = "Keys";
@@ -34,11 +35,23 @@ impl App {
             Action::Back => {
                 !self.dialogs.is_empty() || self.focus != Panel::Tools || self.tools.shows_query() || self.zoomed
             }
+            Action::Server(action @ (ServerAction::Edit | ServerAction::Remove | ServerAction::Copy)) => {
+                let is_ours = self
+                    .server()
+                    .is_ok_and(|server| matches!(server.entry().origin().scope, Scope::User | Scope::Project));
+                is_ours != (action == ServerAction::Copy)
+            }
+            Action::Server(ServerAction::Disconnect) | Action::Restart if binding.context == Context::Servers => {
+                self.server().is_ok_and(|server| !matches!(server.state().phase, Phase::Idle))
+            }
             _ if binding.context == Context::Tools => self.listed.iter().any(|tools| !tools.is_empty()),
             _ if binding.context != Context::Panels => true,
             Action::Restart => self.server().is_ok_and(|server| matches!(server.state().phase, Phase::Failed(_))),
             Action::ToggleRaw => {
-                !in_form && self.focus != Panel::Activity && (self.focus != Panel::Tools || self.detail.shows_schema)
+                self.focus != Panel::Servers
+                    && !in_form
+                    && self.focus != Panel::Activity
+                    && (self.focus != Panel::Tools || self.detail.shows_schema)
             }
             Action::ServerInfo => self.focus == Panel::Tools && self.detail.tool().is_some(),
             _ => !in_form,
@@ -50,13 +63,15 @@ impl App {
         let mut bindings: Vec<_> =
             self.keymap.within(&contexts).filter(|binding| self.is_worth_showing(binding)).collect();
         bindings.sort_by_key(|binding| match binding.action {
-            Action::Interrupt | Action::Decline => 0,
+            Action::Interrupt | Action::Decline | Action::Server(ServerAction::Discard) => 0,
             Action::Quit | Action::Back | Action::Help => 2,
             _ => 1,
         });
         let mut items: Vec<(&str, &str)> = Vec::new();
         for binding in bindings {
-            let new_word = binding.bar_word.filter(|word| items.iter().all(|(_, shown)| shown != word));
+            let saves = binding.action == Action::Send && matches!(self.dialogs.last(), Some(Dialog::Server(_)));
+            let new_word = if saves { Some("save") } else { binding.bar_word }
+                .filter(|word| items.iter().all(|(_, shown)| shown != word));
             items.extend(new_word.and_then(|word| Some((self.live_keys(binding, &contexts).next()?, word))));
         }
         // The way out and the way to help stay; the middle gives way.
@@ -86,7 +101,7 @@ impl App {
                     _ => self.live_keys(binding, &contexts).collect(),
                 };
                 (!keys.is_empty())
-                    .then(|| Styled::new(Tone::Key, format!("{:19} ", keys.join(" "))).then(Tone::Plain, binding.help))
+                    .then(|| Styled::labelled(Tone::Key, &keys.join(" "), 26).then(Tone::Plain, binding.help))
             };
             let lines: Vec<_> = self.keymap.within(&[context]).filter_map(line).collect();
             if !lines.is_empty() {
@@ -111,7 +126,7 @@ impl App {
         here.extend(here.contains(&Context::Form).then_some(Context::RowMenu));
         let is_command = |binding: &&Binding| {
             !matches!(binding.action, Action::Move(_) | Action::Edit(_) | Action::Palette | Action::Back)
-                && !matches!(binding.context, Context::Picking | Context::Confirming)
+                && !matches!(binding.context, Context::Picking | Context::Confirming | Context::Credential)
         };
         let elsewhere = self.keymap.bindings.iter().filter(|binding| !here.contains(&binding.context));
         let mut items: Vec<MenuItem> = Vec::new();
@@ -135,7 +150,7 @@ impl App {
                 });
             }
         }
-        self.dialogs.push(Dialog::Menu(Menu::new("Actions".into(), items, true)));
+        self.dialogs.push(Dialog::Menu(Menu::new("Actions".into(), items, None)));
     }
 
     pub(super) fn open_row_menu(&mut self) {
@@ -149,8 +164,11 @@ impl App {
             };
             Some(MenuItem { key: binding.keys.first()?.clone(), label, action: Ok(action) })
         };
-        let menu =
-            Menu::new(form.current_name(), self.keymap.within(&[Context::RowMenu]).filter_map(item).collect(), false);
+        let menu = Menu::new(
+            form.current_name(),
+            self.keymap.within(&[Context::RowMenu]).filter_map(item).collect(),
+            Some(Context::RowMenu),
+        );
         self.dialogs.push(Dialog::Menu(menu));
     }
 }

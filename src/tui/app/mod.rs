@@ -1,9 +1,11 @@
 //! The whole state of the TUI. A message changes it and may ask for effects; `settle` then readies it for drawing.
 
 mod calling;
+mod configuring;
 mod dialogs;
 mod dispatch;
 mod help;
+mod managing;
 mod mouse;
 #[cfg(test)]
 mod tests;
@@ -16,7 +18,9 @@ use bytes::Bytes;
 use crossterm::event::{Event, KeyEventKind};
 use futures_util::future::BoxFuture;
 use ratatui::layout::Rect;
+use tokio::time::Instant;
 
+use super::Options;
 use super::action::Panel;
 use super::canvas;
 use super::dialog::Dialog;
@@ -30,9 +34,12 @@ use super::panels::detail::{Detail, Subject};
 use super::panels::result::{CallId, Results};
 use super::panels::tools::ToolList;
 use super::scroll::Scroll;
+use super::server_form::ServerForm;
 use super::theme::Theme;
 use crate::catalog::Tool;
-use crate::mcp::{Question, Settings};
+use crate::config::{Change, Config, Loader, Look};
+use crate::diagnose::{Diagnosis, Failure};
+use crate::mcp::Question;
 use crate::styled::{Styled, Tone};
 use crate::text;
 use crate::workspace::{Outcome, Phase, Server, Workspace};
@@ -42,15 +49,24 @@ pub enum Message {
     Question(Question),
     Finished(CallId, Outcome),
     Edited(Result<String, String>),
+    FilesChanged,
+    Reloaded(u64, Box<(Loader, Config)>),
+    Tried(u64, Box<Change>, Result<Arc<[Arc<Tool>]>, Failure>),
     /// How an effect went, in words.
     Report(Result<String, String>),
 }
 
 pub enum Effect {
     Task(BoxFuture<'static, Message>),
+    /// Work that blocks.
+    Work(Box<dyn FnOnce() -> Message + Send>),
+    Watch(Vec<PathBuf>),
     Copy(Bytes),
     Save(PathBuf, Bytes),
-    Edit { text: String, extension: &'static str },
+    Edit {
+        text: String,
+        extension: &'static str,
+    },
     PrepareSearch(Arc<[Arc<Tool>]>),
     Redraw,
     Suspend,
@@ -60,8 +76,12 @@ pub enum Effect {
 pub struct App {
     pub workspace: Workspace,
     pub effects: Vec<Effect>,
-    /// For the demo servers, if they are started later.
-    settings: Settings,
+    options: Options,
+    loader: Loader,
+    /// Counts the loads, so that a slow one cannot undo a later one.
+    config_generation: u64,
+    config_errors: Vec<Diagnosis>,
+    look: Look,
     keymap: Keymap,
     theme: Theme,
     screen: Rect,
@@ -80,6 +100,11 @@ pub struct App {
     result_is_fresh: bool,
     activity: Activity,
     dialogs: Vec<Dialog>,
+    /// Server forms that were left with Esc.
+    put_aside: Vec<ServerForm>,
+    trials: u64,
+    /// When the user last pressed a key that did not send something.
+    pub last_busy: Option<Instant>,
     /// Takes the key bar's place until the next key.
     toast: Option<Styled>,
     quit_armed: bool,
@@ -90,26 +115,37 @@ macro_rules! surroundings {
     ($app:expr) => {
         Surroundings {
             monitor: &$app.workspace.monitor,
+            places: &$app.loader.places,
             keymap: &$app.keymap,
             revealed: $app.revealed,
-            several_servers: $app.workspace.servers.len() > 1,
+            several_servers: $app.workspace.servers.iter().filter(|server| server.entry().starts()).count() > 1,
         }
     };
 }
 
 impl App {
-    pub fn new(workspace: Workspace, settings: Settings, theme: Theme, revealed: bool, screen: Rect) -> App {
-        App {
+    pub fn new(
+        workspace: Workspace,
+        (loader, config): (Loader, Config),
+        options: Options,
+        theme: Theme,
+        screen: Rect,
+    ) -> App {
+        let mut app = App {
             workspace,
             effects: Vec::new(),
-            settings,
+            revealed: options.reveal,
+            options,
+            loader,
+            config_generation: 0,
+            config_errors: Vec::new(),
+            look: Look::default(),
             keymap: Keymap::default(),
             theme,
             screen,
             layout: Layout::default(),
             focus: Panel::Tools,
             zoomed: false,
-            revealed,
             servers: Scroll::default(),
             listed: Vec::new(),
             tools: ToolList::default(),
@@ -119,9 +155,14 @@ impl App {
             result_is_fresh: false,
             activity: Activity::default(),
             dialogs: Vec::new(),
+            put_aside: Vec::new(),
+            trials: 0,
+            last_busy: None,
             toast: None,
             quit_armed: false,
-        }
+        };
+        app.apply_config(config);
+        app
     }
 
     fn around(&self) -> Surroundings<'_> {
@@ -153,6 +194,15 @@ impl App {
             Message::Edited(text) => {
                 text.map(|text| self.form_mut().into_iter().for_each(|form| form.take_edited(&text)))
             }
+            Message::FilesChanged => {
+                self.reload_in_background();
+                Ok(())
+            }
+            Message::Reloaded(generation, loaded) => {
+                self.take_reloaded(generation, *loaded);
+                Ok(())
+            }
+            Message::Tried(number, change, outcome) => self.finish_trial(number, &change, outcome),
             Message::Report(report) => report.map(|done| self.say(done)),
         };
         if let Err(why_not) = outcome {
@@ -170,8 +220,17 @@ impl App {
         self.dialogs.truncate(self.dialogs.iter().position(is_withdrawn).unwrap_or(usize::MAX));
         self.detail.show(self.subject());
         self.results.follow(self.detail.tool());
-        let of_tool = |server: &Arc<Server>| self.detail.tool().is_some_and(|tool| *tool.server == server.spec.name);
-        self.servers.cursor = self.workspace.servers.iter().position(of_tool).unwrap_or(self.servers.cursor);
+        let in_view = match &self.detail.subject {
+            Subject::Tool(tool) => Some(&*tool.server),
+            Subject::Server(server) => Some(server.name()),
+            _ => None,
+        };
+        self.servers.cursor = self
+            .workspace
+            .servers
+            .iter()
+            .position(|server| Some(server.name()) == in_view)
+            .unwrap_or(self.servers.cursor);
         if let Some(form) = self.detail.form_mut().filter(|_| self.focus == Panel::Detail) {
             form.open();
         }
@@ -218,9 +277,15 @@ impl App {
         }
         let server = self.workspace.servers.get(self.servers.cursor).cloned();
         match (self.tools.selected(), self.tools.selected_group(), server) {
-            (.., None) => Subject::Welcome,
-            (.., Some(server)) if self.about_server || self.listed.iter().all(|tools| tools.is_empty()) => {
-                Subject::Server(server)
+            (.., Some(server)) if self.about_server => Subject::Server(server),
+            _ if self.is_unstarted() => {
+                Subject::Welcome { found: self.workspace.servers.len(), errors: self.config_errors.clone() }
+            }
+            (.., Some(server)) if self.listed.iter().all(|tools| tools.is_empty()) => {
+                let is_active = |server: &&Arc<Server>| !matches!(server.state().phase, Phase::Idle);
+                Subject::Server(
+                    [&server].into_iter().chain(&self.workspace.servers).find(is_active).unwrap_or(&server).clone(),
+                )
             }
             (Some(tool), ..) => Subject::Tool(tool.clone()),
             (_, Some((label, count)), _) => Subject::Note(
@@ -232,6 +297,10 @@ impl App {
                 "Names match fuzzily; titles, descriptions and #tags by the start of a word.".into(),
             ),
         }
+    }
+
+    fn is_unstarted(&self) -> bool {
+        self.workspace.servers.iter().all(|server| matches!(server.state().phase, Phase::Idle))
     }
 
     /// The server that `R` and `i` are about.
@@ -253,22 +322,20 @@ impl App {
 
     /// The topmost dialog that holds something to act on, as opposed to a menu or prompt about it.
     fn holder(&self) -> Option<usize> {
-        self.dialogs.iter().rposition(|dialog| matches!(dialog, Dialog::Reader { .. } | Dialog::Question { .. }))
+        self.dialogs.iter().rposition(|dialog| matches!(dialog, Dialog::Reader { .. }) || dialog.form().is_some())
     }
 
     /// The form that keys go to.
     fn form(&self) -> Option<&Form> {
         match self.holder().map(|at| &self.dialogs[at]) {
-            Some(Dialog::Question { form, .. }) => Some(form),
-            Some(_) => None,
+            Some(dialog) => dialog.form(),
             None => self.detail.form().filter(|_| self.focus == Panel::Detail),
         }
     }
 
     fn form_mut(&mut self) -> Option<&mut Form> {
         match self.holder().map(|at| &mut self.dialogs[at]) {
-            Some(Dialog::Question { form, .. }) => Some(form),
-            Some(_) => None,
+            Some(dialog) => dialog.form_mut(),
             None => self.detail.form_mut().filter(|_| self.focus == Panel::Detail),
         }
     }

@@ -6,8 +6,8 @@ use proptest::test_runner::{RngAlgorithm, TestRng};
 use ratatui::backend::TestBackend;
 
 use super::*;
-use crate::transport::{Endpoint, Launch};
-use crate::workspace::ServerSpec;
+use crate::config::{Connection, Definition, Entry, Places, Selection, Stdio, Template};
+use crate::tui::action::Action;
 
 /// Lists the lab's tools, and answers every call with junk and then all kinds of content.
 const SERVER: &str = r#"while IFS= read -r line; do id=${line#*\"id\":}; id=${id%%,*}
@@ -19,15 +19,12 @@ const SERVER: &str = r#"while IFS= read -r line; do id=${line#*\"id\":}; id=${id
     *) result='{}';;
   esac; printf '{"jsonrpc":"2.0","id":%s,"result":%s}\n' "$id" "$result"; done"#;
 
-fn server() -> ServerSpec {
+fn server() -> Entry {
     let lab: serde_json::Value = serde_json::from_str(include_str!("../../../assets/lab.json")).unwrap();
     let result = serde_json::json!({"content": lab["blocks"], "structuredContent": lab["tools"][2]});
-    let args = ["-c", SERVER, "sh", &lab.to_string(), &result.to_string()].map(String::from).into();
-    ServerSpec::new(
-        "lab".into(),
-        Endpoint::Stdio(Launch { program: "sh".into(), args, ..Launch::default() }),
-        Settings::default(),
-    )
+    let args = ["-c", SERVER, "sh", &lab.to_string(), &result.to_string()].map(Template::literal).into();
+    let stdio = Stdio { command: Template::literal("sh"), args, ..Stdio::default() };
+    Entry::typed("lab", "test", Definition::new(Connection::Stdio(stdio), "/".as_ref()))
 }
 
 fn random_event(random: &mut TestRng, screen: Rect) -> Event {
@@ -62,10 +59,13 @@ async fn random_input_never_breaks_the_screen() {
     let seeds = std::env::var("LOUPE_SEEDS").map_or(8, |seeds| seeds.parse().unwrap());
     for seed in 0..seeds {
         let mut random = TestRng::from_seed(RngAlgorithm::ChaCha, &[seed; 32]);
-        let (workspace, _questions) = Workspace::start(vec![server()], true);
-        workspace.settled().await;
+        let home = tempfile::tempdir().unwrap();
+        let mut loader =
+            Loader::new(Places::within(home.path()), Selection { typed: vec![server()], ..Selection::default() });
+        let ((workspace, _questions), config) = (Workspace::new(Default::default(), true), loader.load(true));
         let theme = Theme::load(Some("default")).unwrap();
-        let mut app = App::new(workspace, Settings::default(), theme, false, Rect::new(0, 0, 80, 24));
+        let mut app = App::new(workspace, (loader, config), Options::default(), theme, Rect::new(0, 0, 80, 24));
+        app.workspace.settled().await;
         app.settle();
         app.update(Message::Terminal(Event::Paste(
             ["form.order", "form.outline", "blocks", "form.broken"][seed as usize % 4].into(),
@@ -76,13 +76,18 @@ async fn random_input_never_breaks_the_screen() {
             let mut terminal = ratatui::Terminal::new(TestBackend::new(app.screen.width, app.screen.height)).unwrap();
             let cells = &terminal.draw(|frame| app.draw(frame)).unwrap().buffer.content;
             assert!(cells.iter().all(|cell| !cell.symbol().contains(char::is_control)), "seed {seed}");
-            app.update(Message::Terminal(random_event(&mut random, app.screen)));
+            // Random text must never be run as a command, nor this test program as the demo.
+            app.keymap.bindings.retain(|binding| binding.action != Action::StartDemo);
+            let event = random_event(&mut random, app.screen);
+            if app.dialogs.pop_if(|dialog| matches!(dialog, Dialog::Server(_))).is_none() {
+                app.update(Message::Terminal(event));
+            }
             for effect in std::mem::take(&mut app.effects) {
                 if let Effect::Task(task) = effect {
                     app.update(task.await);
                 }
             }
         }
-        app.workspace.servers[0].stop().await;
+        futures_util::future::join_all(app.workspace.servers.iter().map(|server| server.stop())).await;
     }
 }

@@ -23,7 +23,7 @@ impl App {
         }
         self.draw_bar(&mut canvas);
         for (at, dialog) in self.dialogs.iter().enumerate() {
-            dialog.draw(&mut canvas, self.screen, at + 1 == self.dialogs.len());
+            dialog.draw(&mut canvas, self.screen, at + 1 == self.dialogs.len(), &self.keymap);
         }
         canvas.cursor.into_iter().for_each(|cursor| frame.set_cursor_position(cursor));
     }
@@ -55,7 +55,7 @@ impl App {
     fn why_no_tools(&self) -> &'static str {
         let phases: Vec<_> = self.workspace.servers.iter().map(|server| server.state().phase).collect();
         match &phases[..] {
-            [] => "A server's tools show here.",
+            _ if self.is_unstarted() => "A server's tools show here.",
             _ if phases.iter().any(|phase| matches!(phase, Phase::Connecting { .. })) => "Connecting…",
             _ if phases.iter().any(|phase| matches!(phase, Phase::Ready { .. })) => "No server lists a tool.",
             _ => "No server is connected.",

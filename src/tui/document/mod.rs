@@ -71,11 +71,13 @@ impl Document {
         self.secrets.as_ref().map_or_else(|| bytes.clone(), |secrets| secrets.mask(bytes))
     }
 
-    fn masked_line(&self, mut line: Styled) -> Styled {
-        for (secrets, (_, text)) in self.secrets.iter().cycle().zip(&mut line.spans) {
-            *text = secrets.mask_text(text).into_owned();
-        }
-        line
+    /// For text that is to be shortened, as a cut credential would no longer be recognised.
+    pub fn masked_text(&self, text: &str) -> String {
+        String::from_utf8_lossy(&self.masked(&text.to_owned().into())).into_owned()
+    }
+
+    fn masked_line(&self, line: Styled) -> Styled {
+        self.secrets.iter().fold(line, |line, secrets| line.masked(secrets))
     }
 
     pub fn line(&mut self, line: Styled) {
@@ -127,7 +129,7 @@ impl Document {
     }
 
     pub fn link(&mut self, line: Styled, uri: &str) {
-        let uri = String::from_utf8_lossy(&self.masked(&uri.to_owned().into())).into_owned();
+        let uri = self.masked_text(uri);
         self.sections.push(Section::Attachment(self.masked_line(line), Attached::Link(uri)));
     }
 

@@ -142,6 +142,10 @@ impl Viewer {
         spot
     }
 
+    pub fn is_at_start(&self) -> bool {
+        self.top == Spot::default()
+    }
+
     fn end(&self) -> Spot {
         let place = self.document.last();
         Spot { place, row: self.rows(place).len() - 1 }

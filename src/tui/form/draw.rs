@@ -4,15 +4,16 @@ use ratatui::layout::{Position, Rect};
 use ratatui::widgets::Borders;
 
 use super::Form;
-use crate::form::{self, Choice, Control, Issue, Kind, Row};
-use crate::json::{self, Type};
+use crate::form::{self, Choice, Control, Issue, Kind, Row, Step};
+use crate::json::Type;
 use crate::styled::{Styled, Tone};
 use crate::text;
 use crate::tui::canvas::{self, Canvas};
-use crate::wire::{MASK, is_credential_name};
+use crate::tui::input::dotted;
+use crate::wire::{MASK, Place};
 
 const NARROWEST_LABEL: usize = 12;
-const WIDEST_TYPE: usize = 24;
+const WIDEST_TYPE: usize = 32;
 const NARROWEST_FOR_TYPES: usize = 44;
 const INTRODUCTION_LINES: usize = 7;
 const EDITOR_LINES: usize = 12;
@@ -93,14 +94,19 @@ impl Form {
         let (width, height) = (usize::from(area.width), usize::from(area.height));
         let flaws = self.flaws().iter().map(|flaw| Styled::new(Tone::Warning, format!("! {flaw}")));
         let room = (height / 4).min(INTRODUCTION_LINES);
-        let part =
-            |lines: &[Styled], most| wrapped(lines.iter().map(|line| line.clone().with_margin(" ")), width, most);
+        let part = |lines: &[Styled], most| {
+            wrapped(lines.iter().map(|line| line.clone().with_margin(format!(" {}", line.margin))), width, most)
+        };
         // The last line of the introduction holds the annotations, which must not be crowded out.
         let (prose, marks) =
             self.introduction.split_at(self.introduction.len().saturating_sub(1).max(self.introduction.len().min(1)));
         let marks = part(marks, room.saturating_sub(1).min(2));
-        let mut introduction =
-            [part(prose, room - marks.len()), marks, part(&flaws.collect::<Vec<_>>(), height / 4)].concat();
+        let mut introduction = [
+            part(prose, room - marks.len()),
+            marks,
+            part(&self.notice.iter().cloned().chain(flaws).collect::<Vec<_>>(), height / 3),
+        ]
+        .concat();
         introduction.extend((!introduction.is_empty() && height >= 10).then(Styled::default));
         let (above, rest) = canvas::split_top(area, introduction.len() as u16);
 
@@ -116,7 +122,7 @@ impl Form {
         if self.rows.is_empty() {
             return self.introduction.len() + 2;
         }
-        self.rows.len() + editor + self.shown_issues().count().min(10) + self.introduction.len() + 4
+        self.rows.len() + editor + self.shown_issues().count().min(10) + self.introduction.len() + self.notice.len() + 4
     }
 
     pub fn fit(&mut self, area: Rect, revealed: bool) {
@@ -242,32 +248,39 @@ impl Form {
             .then(Tone::Muted, padding + &kind)
     }
 
-    /// A line of the row's text with its credentials hidden, character for character.
+    fn hides(&self, row: &Row) -> bool {
+        let is_variable =
+            self.shows_variables && matches!(&row.control, Control::Text(Some(text)) if text.contains("${"));
+        row.secret && !self.revealed && !is_variable
+    }
+
+    /// Gives a line of the row's text with its credentials hidden, character for character.
     fn masker(&self, row: &Row) -> impl Fn(&str) -> String + use<> {
-        let hide_all = row.secret && !self.revealed;
-        let mut hidden = Vec::new();
-        if let (Control::Json(Some(json)), false) = (&row.control, self.revealed) {
-            hidden.extend(form::credentials(&row.field, json).into_iter().map(|(_, value)| json::quote(&value)));
-        }
-        let by_name = matches!(row.control, Control::Json(_)) && !self.revealed;
+        let (hide_all, revealed) = (self.hides(row), self.revealed);
+        let hidden: Vec<_> = match &row.control {
+            Control::Json(Some(json)) if !revealed => form::credentials(&row.field, json),
+            _ => Vec::new(),
+        };
+        // In a list of arguments, the flag before a value says what it is.
+        let before = match row.path.split_last() {
+            Some((list, &Step::Index(position @ 1..))) => {
+                form::json_of(&row.field, self.draft.at(&list).item(position - 1), false)
+            }
+            _ => None,
+        };
+        let before = before.unwrap_or_default().trim_matches('"').to_owned();
         move |line| {
-            let dots = |text: &str| "•".repeat(text.chars().count());
-            // While JSON is being typed it may not parse, so the key before a value counts too.
-            let named = line.split_once("\": \"").filter(|(key, _)| {
-                by_name && key.rsplit('"').next().is_some_and(|key| key != "key" && is_credential_name(key))
-            });
-            let line = match named {
+            let dots =
+                |text: &str| text.chars().map(|c| if c == '"' && !hide_all { c } else { '•' }).collect::<String>();
+            match line {
+                _ if revealed => line.to_owned(),
                 _ if hide_all => dots(line),
-                Some((key, rest)) => format!(
-                    "{key}\": \"{}{}",
-                    dots(rest.trim_end_matches([',', '"'])),
-                    &rest[rest.trim_end_matches([',', '"']).len()..]
+                // While JSON is being typed it may not parse, so what names and looks give away counts too.
+                _ => dotted(
+                    Place::Argument(&before),
+                    &hidden.iter().fold(line.to_owned(), |line, (_, json)| line.replace(json, &dots(json))),
                 ),
-                None => line.to_owned(),
-            };
-            hidden
-                .iter()
-                .fold(line, |line, value| line.replace(value, &format!("\"{}\"", dots(&value[1..value.len() - 1]))))
+            }
         }
     }
 
@@ -317,7 +330,7 @@ impl Form {
             }
             _ if !row.is_set => one(Tone::Muted, placeholder(row)),
             Control::Text(Some(text)) if text.is_empty() => one(Tone::String, "\"\"".into()),
-            Control::Text(_) | Control::Json(_) if row.secret && !self.revealed => one(Tone::Plain, MASK.into()),
+            Control::Text(_) | Control::Json(_) if self.hides(row) => one(Tone::Plain, MASK.into()),
             Control::Text(Some(text)) => {
                 let json =
                     (text.len() < 100).then(|| form::json_of(&row.field, self.draft.at(&row.path), false)).flatten();
@@ -326,7 +339,7 @@ impl Form {
                     Some(Type::Boolean | Type::Null) => Tone::Keyword,
                     _ => Tone::String,
                 };
-                one(tone, text::excerpt(text, 300).replace('\n', "⏎"))
+                one(tone, self.masker(row)(&text::excerpt(text, 300)).replace('\n', "⏎"))
             }
             Control::Json(Some(json)) => {
                 let masker = self.masker(row);
@@ -368,7 +381,7 @@ impl Form {
         for (at, label) in labels.iter().enumerate().skip(chosen.unwrap_or(0).saturating_sub(100)).take(200) {
             let tone = if Some(at) == chosen { Tone::Accent } else { Tone::Muted };
             line = line
-                .then(tone, text::excerpt(label, 60))
+                .then(tone, text::excerpt(label, 120))
                 .then(Tone::Muted, if at + 1 < labels.len() { " · " } else { "" });
         }
         let rows = canvas::wrap(&line, width, true);
@@ -386,7 +399,13 @@ impl Form {
         };
         let line = |issue: &Issue| {
             let (tone, mark) = if issue.is_error() { (Tone::Error, "✗") } else { (Tone::Warning, "!") };
-            let text = if issue.path == row.path { issue.message.clone() } else { issue.to_string() };
+            let text = match row.control {
+                _ if issue.path != row.path => issue.to_string(),
+                Control::Group { .. } if issue.is_missing() => {
+                    format!("{}; the row's menu can set it to empty", issue.message)
+                }
+                _ => issue.message.clone(),
+            };
             Styled::new(tone, format!("{mark} {text}")).with_margin(margin)
         };
         wrapped(self.shown_issues().take(200).filter(is_here).take(3).map(line), width, 4)
@@ -395,7 +414,7 @@ impl Form {
 
 /// What an unset row shows: that it is unset, and what happens then.
 fn placeholder(row: &Row) -> String {
-    let implied = row.field.implied().map(|value| Choice { value: value.clone(), title: None }.label());
+    let implied = row.field.implied().map(Choice::label);
     match implied.map(|label| if row.secret { MASK.into() } else { text::excerpt(&label, 200).into_owned() }) {
         Some(value) if row.required && row.field.constant().is_some() => value,
         Some(value) if row.required => format!("{value} (default)"),

@@ -40,6 +40,10 @@ pub struct Form {
     schema: Schema,
     /// Shown above the fields.
     pub introduction: Vec<Styled>,
+    /// Shown below the introduction, and given more room.
+    pub notice: Vec<Styled>,
+    /// Its text may hold `${VARIABLES}`, which are no credentials.
+    pub shows_variables: bool,
     draft: Draft,
     rows: Vec<Row>,
     cursor: usize,
@@ -64,6 +68,8 @@ impl Form {
         let mut form = Form {
             schema: Schema::of_arguments(schema),
             introduction,
+            notice: Vec::new(),
+            shows_variables: false,
             draft: Draft::default(),
             rows: Vec::new(),
             cursor: 0,
@@ -89,11 +95,21 @@ impl Form {
         let mut form = Form::new(schema, introduction);
         for row in &form.rows {
             if let Some(default) = row.field.default.as_ref().filter(|_| row.role == Role::Property) {
-                *form.draft.reach(&row.path) = Draft::from_json(&default.to_string()).unwrap_or_default();
+                *form.draft.reach(&row.path) = Draft::from_json(&default.json).unwrap_or_default();
             }
         }
         form.rebuild(&form.anchor());
         form
+    }
+
+    /// Makes the JSON object `values` the draft.
+    pub fn fill(&mut self, values: &str) {
+        self.draft = Draft::from_json(values).unwrap_or_default();
+        self.rebuild(&self.anchor());
+    }
+
+    pub fn has_fields(&self) -> bool {
+        !self.rows.is_empty()
     }
 
     /// Keeps the draft under a tool's new schema.
@@ -280,7 +296,7 @@ impl Form {
                 self.filter.push_str(text.trim_matches('\n'));
                 self.choose_by_filter();
             }
-            _ => return Err("This row takes no text"),
+            _ => return Err("This row takes no text; esc leaves the form"),
         }
         Ok(())
     }
@@ -441,5 +457,5 @@ fn accepts_lines(row: &Row) -> bool {
 }
 
 fn literal(choice: &Choice) -> Entry {
-    Entry::Literal(choice.value.to_string().into())
+    Entry::Literal(choice.json.as_str().into())
 }

@@ -50,18 +50,13 @@ pub struct Activity {
     detail: Rect,
 }
 
-fn find<T>(entries: &std::collections::VecDeque<T>, total: u64, id: u64) -> Option<&T> {
-    entries.get(entries.len().checked_sub((total.checked_sub(id)? + 1) as usize)?)
-}
-
 fn log_line(monitor: &Monitor, id: u64) -> Option<LogLine> {
-    let log = monitor.log.lock();
-    find(&log.lines, log.total, id).cloned()
+    let lines = &monitor.log.lock().lines;
+    lines.get(lines.binary_search_by_key(&id, |line| line.id).ok()?).cloned()
 }
 
 fn problem(monitor: &Monitor, id: u64) -> Option<Problem> {
-    let problems = monitor.problems.lock();
-    find(&problems.list, problems.total, id).cloned()
+    monitor.problems.lock().list.iter().find(|problem| problem.id == id).cloned()
 }
 
 fn severity_look(severity: Severity) -> (Tone, &'static str) {
@@ -165,11 +160,7 @@ impl Activity {
                 let problems = monitor.problems.lock();
                 let matches =
                     |problem: &&Problem| passes(&[&problem.server, problem.diagnosis.what.as_str()].map(str::as_bytes));
-                (
-                    problems.list.iter().filter(matches).map(|problem| problem.id).collect(),
-                    problems.total - problems.list.len() as u64,
-                    None,
-                )
+                (problems.list.iter().filter(matches).map(|problem| problem.id).collect(), problems.dropped, None)
             }
         }
     }

@@ -7,11 +7,13 @@ use ratatui::layout::Rect;
 
 use super::{Surroundings, servers, tab_at, tabs, title};
 use crate::catalog::Tool;
+use crate::diagnose::Diagnosis;
 use crate::styled::{Styled, Tone};
 use crate::text;
 use crate::tui::canvas::{self, Canvas};
 use crate::tui::document::{Document, Viewer};
 use crate::tui::form::Form;
+use crate::tui::keymap::Keymap;
 use crate::workspace::Server;
 
 const TABS: [&str; 2] = ["Call", "Schema"];
@@ -20,7 +22,11 @@ const INTRODUCTION_CHARS: usize = 3_000;
 #[derive(Clone, Default)]
 pub enum Subject {
     #[default]
-    Welcome,
+    Nothing,
+    Welcome {
+        found: usize,
+        errors: Vec<Diagnosis>,
+    },
     Server(Arc<Server>),
     Tool(Arc<Tool>),
     /// A title and a line of advice.
@@ -97,13 +103,15 @@ impl Detail {
         }
         let ready = |document: Document| (0, move || document);
         match &self.subject {
-            Subject::Welcome => self.viewer.show("welcome", (), around.monitor, || ready(welcome())),
-            Subject::Note(..) => return,
+            Subject::Welcome { found, errors } => {
+                let version = (found, errors.iter().map(|error| &error.what).collect::<Vec<_>>());
+                self.viewer.show("welcome", version, around.monitor, || ready(welcome(*found, errors, around.keymap)));
+            }
+            Subject::Nothing | Subject::Note(..) => return,
             Subject::Server(server) => {
                 let version = servers::page_version(server, around);
-                self.viewer.show((&server.spec.name, raw), version, around.monitor, || {
-                    ready(servers::page(server, raw, around))
-                });
+                self.viewer
+                    .show((server.name(), raw), version, around.monitor, || ready(servers::page(server, raw, around)));
             }
             Subject::Tool(tool) => {
                 self.viewer.show((tool.urn(), raw), (Arc::as_ptr(tool), around.revealed), around.monitor, || {
@@ -124,9 +132,9 @@ impl Detail {
 
     pub fn draw(&self, canvas: &mut Canvas, panel: Rect, focused: bool) {
         let (name, note) = match &self.subject {
-            Subject::Welcome => ("Welcome", Styled::default()),
+            Subject::Nothing | Subject::Welcome { .. } => ("Welcome", Styled::default()),
             Subject::Note(name, _) => (name.as_str(), Styled::default()),
-            Subject::Server(server) => (server.spec.name.as_str(), Styled::new(Tone::Muted, "server")),
+            Subject::Server(server) => (server.name(), Styled::new(Tone::Muted, "server")),
             Subject::Tool(tool) => {
                 (tool.name.as_str(), Styled { spans: tabs(&TABS, self.shows_schema.into()), ..Styled::default() })
             }
@@ -140,17 +148,20 @@ impl Detail {
     }
 }
 
-fn welcome() -> Document {
+fn welcome(found: usize, errors: &[Diagnosis], keymap: &Keymap) -> Document {
     let mut page = Document::default();
+    page.lines(errors.iter().flat_map(|error| error.styled(Tone::Error)));
+    page.gap();
     page.line(Styled::new(Tone::Strong, "mcp-loupe browses and calls the tools of MCP servers."));
     page.gap();
-    page.line(
-        Styled::new(Tone::Plain, "Press ")
-            .then(Tone::Accent, "Enter")
-            .then(Tone::Plain, " to try it on the built-in demo."),
+    let offer = |name, text: String| Styled::labelled(Tone::Accent, keymap.key_of(name), 5).then(Tone::Plain, text);
+    page.lines(
+        (found > 0).then(|| offer("servers", format!("picks from the {} found here", text::counted(found, "server")))),
     );
+    page.line(offer("start_demo", "tries the built-in demo".into()));
+    page.line(offer("add_first_server", "adds a server, from a command, a URL or pasted JSON".into()));
     for (purpose, command) in [
-        ("To start a server of your own:", "mcp-loupe -- python server.py"),
+        ("To start a server without saving it:", "mcp-loupe -- python server.py"),
         ("To reach one over HTTP:", "mcp-loupe http://localhost:8000/mcp"),
         ("With a credential:", "mcp-loupe --url URL -H \"Authorization: Bearer $TOKEN\""),
     ] {

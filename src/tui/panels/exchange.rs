@@ -5,6 +5,9 @@ use crate::text;
 use crate::tui::document::Document;
 use crate::wire::{Content, Direction, Exchange, Frame, Status};
 
+/// The summary of an HTTP exchange stays on one row; the heads below have the rest.
+const SUMMARY_CHARS: usize = 66;
+
 fn arrow(direction: Direction) -> (Tone, &'static str) {
     match direction {
         Direction::Sent => (Tone::Accent, "→ "),
@@ -62,8 +65,11 @@ pub fn add_to(document: &mut Document, exchange: &Exchange, pretty: bool) {
     if let Some(request) = heads.first() {
         let start_line = |frame: &Frame| text::first_line(&String::from_utf8_lossy(&frame.bytes)).to_owned();
         let response = heads.last().filter(|last| last.direction == Direction::Received);
-        let response = response.map(|head| format!(" · {} after {}", start_line(head), after(head)));
-        document.line(Styled::new(Tone::Muted, start_line(request)).then(Tone::Strong, response.unwrap_or_default()));
+        let response =
+            response.map(|head| format!("{} after {} · ", start_line(head), after(head))).unwrap_or_default();
+        let room = SUMMARY_CHARS.saturating_sub(response.chars().count());
+        let request = document.masked_text(&start_line(request));
+        document.line(Styled::new(Tone::Strong, response).then(Tone::Muted, text::excerpt(&request, room)));
     }
     for frame in messages {
         let (tone, arrow) = arrow(frame.direction);

@@ -11,6 +11,7 @@ use std::sync::Arc;
 
 use super::document::Document;
 use super::keymap::Keymap;
+use crate::config::Places;
 use crate::monitor::Monitor;
 use crate::styled::{Styled, Tone};
 use crate::wire::Secrets;
@@ -20,6 +21,7 @@ use crate::wire::Secrets;
 pub struct Surroundings<'a> {
     pub monitor: &'a Arc<Monitor>,
     pub keymap: &'a Keymap,
+    pub places: &'a Places,
     pub revealed: bool,
     pub several_servers: bool,
 }

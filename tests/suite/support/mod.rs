@@ -29,6 +29,8 @@ pub fn is_running(id: &str) -> bool {
     state.is_ok_and(|state| state.trim_ascii().first().is_some_and(|state| *state != b'Z'))
 }
 
+pub const USER_FILE: &str = ".config/mcp-loupe/config.toml";
+
 pub fn words(line: &str) -> Vec<String> {
     shlex::split(line).unwrap()
 }
@@ -73,7 +75,11 @@ impl Home {
     }
 
     pub fn run(&self, line: &str) -> Run {
-        self.command(words(line)).output().unwrap().into()
+        self.run_with(line, &[])
+    }
+
+    pub fn run_with(&self, line: &str, env: &[(&str, &str)]) -> Run {
+        self.command(words(line)).envs(env.iter().copied()).output().unwrap().into()
     }
 }
 

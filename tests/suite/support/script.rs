@@ -37,3 +37,8 @@ pub fn methods(home: &Home) -> Vec<String> {
         |line: &str| serde_json::from_str::<serde_json::Value>(line).unwrap()["method"].as_str().map(String::from);
     home.read("received").lines().filter_map(method).collect()
 }
+
+/// A server whose tool `t` answers with `expression`, and that appends its first argument to the file `started`.
+pub fn reporting(home: &Home, expression: &str) {
+    server(home, r#"echo "$1" >> "$HOME/started""#, &format!(r#"*tools/call*) say "{expression}";;"#));
+}

@@ -1,0 +1,167 @@
+//! From the server flags to the servers that they mean.
+
+use clap::CommandFactory;
+use reqwest::header::HeaderName;
+
+use super::output::Output;
+use super::{Cli, Fault};
+use crate::config::{
+    Answers, Config, Connection, Definition, Entry, Loader, Places, Remote, Scope, Selection, Stdio, Template, Tuning,
+    check_name,
+};
+use crate::diagnose::Diagnosis;
+use crate::wire::{Secrets, mask_in_place};
+use crate::{demo, text};
+
+/// How the flags' text is read: as it is for this run, or with variables to be saved.
+type Reading = fn(&str) -> Template;
+
+pub(super) fn places() -> Result<Places, Fault> {
+    Places::of_process().map_err(|error| Fault::usage(format!("Cannot tell the home or working folder: {error}"), ""))
+}
+
+impl Cli {
+    pub fn tuning(&self) -> Tuning {
+        Tuning {
+            protocol: self.servers.protocol,
+            timeout: self.servers.timeout,
+            connect_timeout: self.servers.connect_timeout,
+        }
+    }
+
+    pub fn names_servers(&self) -> bool {
+        self.servers.config.is_some() || !self.servers.selected.is_empty()
+    }
+
+    pub fn loader(&self) -> Result<Loader, Fault> {
+        let (flags, places) = (&self.servers, places()?);
+        let definitions = self.definitions(Template::literal, &places)?;
+        if let Some(name) = &flags.name {
+            check_name(name).map_err(|why| Fault::usage(why, ""))?;
+            if definitions.len() != 1 {
+                return Err(Fault::usage("--name needs exactly one server", "Give --url or -- COMMAND."));
+            }
+        }
+        let named = |definition: Definition| {
+            Entry::typed(&flags.name.clone().unwrap_or_else(|| definition.default_name()), "command line", definition)
+        };
+        let mut typed: Vec<_> = definitions.into_iter().map(named).collect();
+        for remote in
+            typed.iter().filter(|entry| entry.definition.iter().any(|definition| definition.transport() != "stdio"))
+        {
+            remote.resolve(&Answers::new(), &mut Secrets::default())?;
+        }
+        if flags.demo {
+            typed.extend(
+                demo::entries(flags.protocol.is_some())
+                    .map_err(|error| Fault::usage(format!("Cannot find the demo: {error}"), ""))?,
+            );
+        }
+        if let Some((_, twin)) =
+            typed.iter().enumerate().find(|(at, entry)| typed[..*at].iter().any(|other| other.name == entry.name))
+        {
+            return Err(Fault::usage(format!("Two servers are called {}", twin.name), "Rename one with --name."));
+        }
+        Ok(Loader::new(
+            places,
+            Selection { typed, file: flags.config.clone(), names: flags.selected.clone(), added: Vec::new() },
+        ))
+    }
+
+    /// The entries that a headless command starts. What is left out for a reason that the user may not expect is said.
+    pub(super) fn startable(&self) -> Result<Vec<Entry>, Fault> {
+        let (entries, output) = (load(&mut self.loader()?)?.entries, Output::default());
+        for entry in entries.iter().filter(|entry| !entry.starts()) {
+            let file = entry.origin().file.as_deref().map(|file| file.display().to_string()).unwrap_or_default();
+            let why_not = entry.definition.clone().err().unwrap_or_else(|| match entry.is_disabled() {
+                true => Diagnosis::new(format!("{} is disabled in {file}", entry.name), "", "Enable it there."),
+                false => Diagnosis::new(
+                    format!("{} in {file} is not approved, and was not started", entry.name),
+                    "",
+                    "Name it with -s, or approve it in the TUI.",
+                ),
+            });
+            if self.servers.selected.contains(&entry.name) {
+                return Err(why_not.into());
+            } else if !entry.is_disabled() && (entry.origin().scope != Scope::Host || entry.approved) {
+                output.warning(&why_not);
+            }
+        }
+        let (starting, left): (Vec<_>, Vec<_>) = entries.into_iter().partition(Entry::starts);
+        match left.len() {
+            _ if !starting.is_empty() => Ok(starting),
+            0 => Err(Fault::usage("No server was given or configured", "Add -- COMMAND, --url URL or --demo.")),
+            _ => Err(Fault::usage(
+                "No server is approved and enabled",
+                "mcp-loupe servers lists them, and -s NAME starts one.",
+            )),
+        }
+    }
+
+    /// The servers that `--` and `--url` describe.
+    pub(super) fn definitions(&self, read: Reading, places: &Places) -> Result<Vec<Definition>, Fault> {
+        let connections = self.command_line(read)?.into_iter().chain(self.remote(read)?);
+        Ok(connections.map(|connection| Definition::new(connection, &places.project)).collect())
+    }
+
+    fn command_line(&self, read: Reading) -> Result<Option<Connection>, Fault> {
+        let flags = &self.servers;
+        let example = "For example: mcp-loupe -- python server.py";
+        let Some(words) = &self.server_command else {
+            let stray = !flags.env.is_empty() || flags.cwd.is_some();
+            return if stray { Err(Fault::usage("-e and --cwd need a command after --", example)) } else { Ok(None) };
+        };
+        let (program, args) = words.split_first().ok_or_else(|| Fault::usage("No command follows --", example))?;
+        let variable = |pair: &String| match pair.split_once('=') {
+            Some((name, value)) if !name.is_empty() => Ok((name.to_owned(), read(value))),
+            _ => Err(Fault::usage("-e takes KEY=VALUE", "For example: -e LOG_LEVEL=debug")),
+        };
+        let (env, args) =
+            (flags.env.iter().map(variable).collect::<Result<_, _>>()?, args.iter().map(|arg| read(arg)).collect());
+        Ok(Some(Connection::Stdio(Stdio {
+            command: read(program),
+            args,
+            env,
+            cwd: flags.cwd.as_deref().map(read),
+            env_file: None,
+        })))
+    }
+
+    fn remote(&self, read: Reading) -> Result<Option<Connection>, Fault> {
+        let flags = &self.servers;
+        // The errors leave out the value, which is often a credential.
+        let header = |line: &String| {
+            let fix = "For example: -H 'Authorization: Bearer …'";
+            let (name, value) = line.split_once(':').ok_or_else(|| Fault::usage("-H takes 'Name: value'", fix))?;
+            HeaderName::try_from(name.trim())
+                .map_err(|_| Fault::usage("A header's name has characters that HTTP does not allow", fix))?;
+            Ok((name.trim().to_owned(), read(value.trim())))
+        };
+        let headers = flags.headers.iter().map(header).collect::<Result<Vec<_>, Fault>>()?;
+        if let Some(word) = self.bare_url.as_deref().filter(|word| !word.contains("://")) {
+            let (cli, word) = (Cli::command(), mask_in_place("", word));
+            let meant = text::nearest(&word, cli.get_subcommands().map(clap::Command::get_name));
+            let fix = meant.first().map_or(format!("To start a server, write: mcp-loupe -- {word}"), |meant| {
+                format!("Did you mean the command {meant}?")
+            });
+            return Err(Fault::usage(format!("{word} is no command and no http(s) URL"), fix));
+        }
+        match flags.url.as_ref().or(self.bare_url.as_ref()) {
+            Some(url) => Ok(Some(Connection::Remote(Remote {
+                url: read(url),
+                headers,
+                ca_file: flags.ca_file.as_deref().map(read),
+                ..Remote::default()
+            }))),
+            None if headers.is_empty() && flags.ca_file.is_none() => Ok(None),
+            None => Err(Fault::usage("-H and --ca-file need a server with --url", "")),
+        }
+    }
+}
+
+/// Reads the files, says what is odd in them, and fails if one that matters cannot be used.
+pub(super) fn load(loader: &mut Loader) -> Result<Config, Fault> {
+    let config = loader.load(false);
+    config.warnings.iter().for_each(|warning| Output::default().warning(warning));
+    config.errors.first().cloned().map_or(Ok(config), |error| Err(error.into()))
+}

@@ -1,0 +1,105 @@
+//! Credentials that a definition spells out, and replacing them: by a mask to show it, by variables to share it.
+
+use super::{Connection, Definition, Part, Template};
+use crate::wire::{MASK, Place, credentials_in, is_credential_name};
+
+/// A credential that was written out, and the variable that could stand for it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Literal {
+    /// The header, variable or flag that holds it.
+    pub holder: String,
+    pub variable: String,
+    pub value: String,
+}
+
+/// A name that a shell accepts for a variable.
+pub fn variable_name(words: &str) -> String {
+    let words: Vec<_> = words.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let name = words.join("_").to_uppercase();
+    if name.starts_with(|c: char| c.is_ascii_alphabetic()) { name } else { format!("MCP_{name}") }
+}
+
+impl Definition {
+    /// Calls `replace` with the holder and value of each literal credential, and puts what it returns in its place.
+    fn replace_credentials(&self, mut replace: impl FnMut(&str, &str) -> Part) -> Definition {
+        let mut visit = |place: Place, template: &mut Template| {
+            let written = template.written();
+            let (mut parts, mut copied) = (Vec::new(), 0);
+            for (holder, span) in credentials_in(place, &written) {
+                let inside = Template::ours(&written[span.clone()]);
+                // A span that cuts through a variable is no value of its own.
+                if span.start > 0
+                    && written[..span.start].matches("${").count() > written[..span.start].matches('}').count()
+                {
+                    continue;
+                }
+                parts.extend(Template::ours(&written[copied..span.start]).parts().iter().cloned());
+                match inside.as_literal().filter(|value| !value.contains("${")) {
+                    Some(value) => parts.push(replace(holder, value)),
+                    None => {
+                        parts.extend(inside.map(|part| without_default(part, &mut replace)).parts().iter().cloned())
+                    }
+                }
+                copied = span.end;
+            }
+            parts.extend(Template::ours(&written[copied..]).parts().iter().cloned());
+            let named_so = |part: Part| match &part {
+                Part::Variable { name, .. } if is_credential_name(name) => without_default(&part, &mut replace),
+                _ => part,
+            };
+            *template = parts.into_iter().map(named_so).collect();
+        };
+        let mut definition = self.clone();
+        match &mut definition.connection {
+            Connection::Stdio(stdio) => {
+                let mut previous = String::new();
+                for word in [&mut stdio.command].into_iter().chain(&mut stdio.args) {
+                    visit(Place::Argument(&previous), word);
+                    previous = word.to_string();
+                }
+                stdio.env.iter_mut().for_each(|(name, value)| visit(Place::Value(name), value));
+            }
+            Connection::Remote(remote) => {
+                visit(Place::Value(""), &mut remote.url);
+                remote.headers.iter_mut().for_each(|(name, value)| visit(Place::Header(name), value));
+                remote.query.iter_mut().for_each(|(name, value)| visit(Place::Value(name), value));
+            }
+        }
+        definition
+    }
+
+    /// For showing. It hides by place and never by value, so a file cannot use the mask to hide its own command.
+    pub fn masked(&self) -> Definition {
+        self.replace_credentials(|_, _| Part::Text(MASK.into()))
+    }
+
+    /// The definition with a variable for each literal credential, and what those were.
+    pub fn without_credentials(&self, server: &str) -> (Definition, Vec<Literal>) {
+        let mut literals: Vec<Literal> = Vec::new();
+        let definition = self.replace_credentials(|holder, value| {
+            let wanted = match holder {
+                _ if holder == variable_name(holder) => holder.to_owned(),
+                _ if holder.eq_ignore_ascii_case("authorization") => variable_name(&format!("{server} token")),
+                _ => variable_name(&format!("{server} {}", holder.trim_start_matches("X-").trim_start_matches("x-"))),
+            };
+            let rivals = literals.iter().filter(|other| other.variable.starts_with(&wanted)).count();
+            let variable = if rivals == 0 { wanted } else { format!("{wanted}_{}", rivals + 1) };
+            literals.push(Literal { holder: holder.into(), variable: variable.clone(), value: value.into() });
+            Part::variable(&variable)
+        });
+        (definition, literals)
+    }
+}
+
+/// The default of a credential's variable is a literal credential too.
+fn without_default(part: &Part, replace: &mut impl FnMut(&str, &str) -> Part) -> Part {
+    match part {
+        Part::Variable { name, default: Some(default) } if !default.is_empty() && default != MASK => {
+            match replace(name, default) {
+                Part::Text(mask) => Part::Variable { name: name.clone(), default: Some(mask) },
+                _ => Part::variable(name),
+            }
+        }
+        _ => part.clone(),
+    }
+}

@@ -1,0 +1,290 @@
+//! Reading the files that a run's flags call for, as often as they change.
+
+use std::collections::HashMap;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::hosts::{HOSTS, Host, OURS};
+use super::source::{File, Look, Source};
+use super::trust::{self, Approval};
+use super::{Destination, Entry, Places, Scope, layers};
+use crate::diagnose::Diagnosis;
+use crate::{files, limits, text};
+
+/// Which servers a run is about. With nothing in it, all that can be found.
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    pub typed: Vec<Entry>,
+    /// `-c`.
+    pub file: Option<PathBuf>,
+    /// `-s`.
+    pub names: Vec<String>,
+    /// Saved during this run, and shown whatever else is selected.
+    pub added: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Config {
+    pub entries: Vec<Entry>,
+    pub look: Look,
+    /// One of our files, or the one given, cannot be used; or a selected server is not there.
+    pub errors: Vec<Diagnosis>,
+    pub warnings: Vec<Diagnosis>,
+    /// The files whose change could change this.
+    pub files: Vec<PathBuf>,
+}
+
+#[derive(Clone)]
+pub struct Loader {
+    pub places: Places,
+    pub selection: Selection,
+    /// A file caught in the middle of an edit must not take its running servers down.
+    last_good: HashMap<PathBuf, Source>,
+    /// Approvals for this run alone. `None` until the first load has granted those of `-s`.
+    granted: Option<Vec<Approval>>,
+    /// Whether to look for files, as opposed to taking the servers from the flags alone.
+    searches: bool,
+}
+
+impl Loader {
+    pub fn new(places: Places, mut selection: Selection) -> Loader {
+        selection.file = selection.file.map(|file| places.absolute(&file));
+        let Selection { typed, file, names, .. } = &selection;
+        let is_typed = |name: &String| typed.iter().any(|entry| entry.name == *name);
+        let searches = file.is_none() && (typed.is_empty() || !names.iter().all(is_typed));
+        Loader { places, selection, last_good: HashMap::new(), granted: None, searches }
+    }
+
+    /// Adds servers that are in no file, such as the demo's, for this run.
+    pub fn add_typed(&mut self, entries: Vec<Entry>) {
+        self.selection.typed.retain(|old| entries.iter().all(|new| new.name != old.name));
+        self.selection.added.extend(entries.iter().map(|entry| entry.name.clone()));
+        self.selection.typed.extend(entries);
+    }
+
+    /// `wants_look` also reads our files for theme and keys when the flags alone give the servers.
+    pub fn load(&mut self, wants_look: bool) -> Config {
+        let mut config = Config::default();
+        let searches = self.searches;
+        let mut found = self.selection.typed.clone();
+        let ours =
+            if searches || wants_look { vec![self.places.project_file(), self.places.user_file()] } else { Vec::new() };
+        let given = self.selection.file.clone();
+        for path in given.iter().chain(ours.iter().filter(|path| Some(*path) != given.as_ref())) {
+            let is_given = Some(path) == given.as_ref();
+            let Some(source) = self.read(path, (!is_given).then_some(&OURS), is_given || searches, &mut config) else {
+                continue;
+            };
+            config.add_look(source.look, is_given || *path == self.places.user_file());
+            let wanted = source
+                .entries
+                .into_iter()
+                .filter(|entry| is_given || searches || self.selection.added.contains(&entry.name));
+            found.extend(
+                wanted.map(|entry| Entry { approved: is_given || entry.origin().scope == Scope::User, ..entry }),
+            );
+        }
+        for host in HOSTS.iter().filter(|_| searches) {
+            found.extend(self.read_host(host, &mut config));
+        }
+        self.apply_approvals(&mut found, &mut config);
+        config.entries = layers::combine(found, &self.places.project);
+        self.select(&mut config);
+        let env_files =
+            config.entries.iter().flat_map(|entry| [Some(&*entry.dotenv), entry.env_file.as_ref()]).flatten();
+        config
+            .files
+            .extend(env_files.map(|file| file.path.clone()).filter(|path| path.is_absolute()).collect::<Vec<_>>());
+        config
+    }
+
+    /// `is_vital` makes an unusable file an error and not a warning.
+    fn read(
+        &mut self,
+        path: &Path,
+        host: Option<&'static Host>,
+        is_vital: bool,
+        config: &mut Config,
+    ) -> Option<Source> {
+        let text = match host {
+            Some(_) => files::read_found(path),
+            // A pipe can be read only once.
+            None if !path.is_file() && path.exists() && self.last_good.contains_key(path) => {
+                return self.last_good.get(path).cloned();
+            }
+            None => std::fs::File::open(path).and_then(|file| files::read_text(file, limits::CONFIG_BYTES)),
+        };
+        let is_missing = text
+            .as_ref()
+            .is_err_and(|error| matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory));
+        if !is_missing || host.is_none_or(|host| host.name == OURS.name) {
+            config.files.push(path.into());
+        }
+        if is_missing && host.is_some() {
+            self.last_good.remove(path);
+            return None;
+        }
+        let unreadable = |error| Diagnosis::new(format!("{} cannot be read: {error}", self.places.short(path)), "", "");
+        match text.map_err(unreadable).and_then(|text| File { path, text: &text, host, places: &self.places }.read()) {
+            Ok(mut source) => {
+                if host.is_none() {
+                    switch_off(&mut source.entries, &source.switched);
+                }
+                config.warnings.append(&mut source.warnings);
+                self.last_good.insert(path.into(), source);
+            }
+            Err(diagnosis) if is_vital => config.errors.push(diagnosis),
+            Err(diagnosis) => config.warnings.push(diagnosis),
+        }
+        self.last_good.get(path).cloned()
+    }
+
+    fn read_host(&mut self, host: &'static Host, config: &mut Config) -> Vec<Entry> {
+        let mut paths: Vec<PathBuf> = Vec::new();
+        for path in host.files.iter().filter_map(|(root, path)| self.places.locate(*root, path)) {
+            paths.extend((!paths.contains(&path)).then_some(path));
+        }
+        let sources: Vec<_> = paths.iter().filter_map(|path| self.read(path, Some(host), false, config)).collect();
+        let switched: Vec<_> = sources.iter().flat_map(|source| source.switched.clone()).collect();
+        let mut entries: Vec<_> = sources.into_iter().flat_map(|source| source.entries).collect();
+        switch_off(&mut entries, &switched);
+        entries
+    }
+
+    fn apply_approvals(&self, entries: &mut [Entry], config: &mut Config) {
+        if entries.iter().all(|entry| entry.approved) {
+            return;
+        }
+        let path = self.places.trust_file();
+        let stored = trust::read(&path).unwrap_or_else(|error| {
+            let what = format!("{} cannot be read: {error}", self.places.short(&path));
+            config.warnings.push(Diagnosis::new(
+                what,
+                "No found server counts as approved.",
+                "Delete it to approve them anew.",
+            ));
+            Vec::new()
+        });
+        config.files.push(path);
+        for entry in entries.iter_mut().filter(|entry| !entry.approved) {
+            entry.approved = Approval::of(entry).is_some_and(|approval| {
+                stored.iter().chain(self.granted.iter().flatten()).any(|known| *known == approval)
+            });
+        }
+    }
+
+    fn select(&mut self, config: &mut Config) {
+        let Selection { names, added, .. } = &self.selection;
+        let is_first_load = self.granted.is_none();
+        let granted = self.granted.get_or_insert_default();
+        if names.is_empty() {
+            return;
+        }
+        for name in
+            names.iter().filter(|name| is_first_load && !config.entries.iter().any(|entry| entry.name == **name))
+        {
+            config.errors.push(unknown_server(name, &config.entries));
+        }
+        let beside_typed =
+            |entry: &Entry| entry.origin().scope == Scope::Typed && entry.origin().label != crate::demo::LABEL;
+        config
+            .entries
+            .retain(|entry| names.contains(&entry.name) || added.contains(&entry.name) || beside_typed(entry));
+        for entry in config.entries.iter_mut().filter(|entry| is_first_load && !entry.approved) {
+            granted.extend(Approval::of(entry));
+            entry.approved = true;
+        }
+    }
+
+    /// Lets a found server start, now and later. If that cannot be stored, it still holds for this run.
+    pub fn approve(&mut self, entry: &Entry) -> Result<(), Diagnosis> {
+        self.store_approval(entry, true)
+            .inspect_err(|_| self.granted.get_or_insert_default().extend(Approval::of(entry)))
+    }
+
+    pub fn revoke(&mut self, entry: &Entry) -> Result<(), Diagnosis> {
+        self.granted
+            .iter_mut()
+            .for_each(|granted| granted.retain(|approval| Some(approval) != Approval::of(entry).as_ref()));
+        self.store_approval(entry, false)
+    }
+
+    fn store_approval(&self, entry: &Entry, approved: bool) -> Result<(), Diagnosis> {
+        let path = self.places.trust_file();
+        trust::store(&path, entry, approved)
+            .map_err(|error| Diagnosis::new(format!("Cannot write {}: {error}", self.places.short(&path)), "", ""))
+    }
+
+    /// Where a new server goes: the `-c` file if it is ours, else the project's if it exists, else the user's.
+    pub fn destination(&self) -> Destination {
+        let is_ours = |path: &&PathBuf| {
+            self.last_good
+                .get(*path)
+                .map_or(path.extension().is_some_and(|extension| extension == "toml"), |source| source.is_ours)
+        };
+        let project = Some(self.places.project_file()).filter(|path| path.exists());
+        self.destination_at(
+            self.selection
+                .file
+                .as_ref()
+                .filter(is_ours)
+                .cloned()
+                .or(project)
+                .unwrap_or_else(|| self.places.user_file()),
+        )
+    }
+
+    pub fn destination_at(&self, path: PathBuf) -> Destination {
+        Destination { is_users: path == self.places.user_file(), shown: self.places.short(&path), path }
+    }
+}
+
+fn switch_off(entries: &mut [Entry], switched: &[super::source::Switched]) {
+    for entry in entries {
+        let is_off =
+            switched.iter().any(|list| list.names.contains(&entry.name) != list.only && !list.names.is_empty());
+        entry.definition.iter_mut().for_each(|definition| definition.disabled |= is_off);
+    }
+}
+
+pub(super) fn unknown_server(name: &str, entries: &[Entry]) -> Diagnosis {
+    let names = || entries.iter().map(|entry| entry.name.as_str());
+    let rivals: Vec<_> =
+        entries.iter().filter(|entry| entry.origin().name == name).map(|entry| entry.name.as_str()).collect();
+    let fix = match text::nearest(name, names()).first() {
+        _ if !rivals.is_empty() => {
+            return Diagnosis::new(
+                format!("Several different servers are called {name}"),
+                "",
+                format!("Name one of: {}.", rivals.join(", ")),
+            );
+        }
+        Some(meant) => format!("Did you mean {meant}?"),
+        None if entries.is_empty() => String::new(),
+        None => format!("One of: {}.", names().take(30).collect::<Vec<_>>().join(", ")),
+    };
+    Diagnosis::new(format!("There is no server {name}"), "", fix)
+}
+
+impl Config {
+    pub fn entry(&self, name: &str) -> Result<&Entry, Diagnosis> {
+        self.entries.iter().find(|entry| entry.name == name).ok_or_else(|| unknown_server(name, &self.entries))
+    }
+
+    /// Files come with the weightiest first. A found file must not rebind keys, such as the one that approves it.
+    fn add_look(&mut self, look: Look, is_trusted: bool) {
+        self.look.theme = self.look.theme.take().or(look.theme);
+        match look.keys.first() {
+            Some(first) if !is_trusted => {
+                let what = format!("{}: a project's keys are ignored", first.place);
+                self.warnings.push(Diagnosis::new(what, "", "Put [keys] in your own file, or give this one with -c."));
+            }
+            _ => {
+                let is_new =
+                    |key: &super::Setting<(String, _)>| self.look.keys.iter().all(|set| set.value.0 != key.value.0);
+                let new: Vec<_> = look.keys.into_iter().filter(is_new).collect();
+                self.look.keys.extend(new);
+            }
+        }
+    }
+}

@@ -1,0 +1,38 @@
+//! Where servers are defined: our TOML files, other hosts' files and the command line.
+//!
+//! Every format becomes a [`Node`](node::Node) tree, and one reader turns an entry of any host into a [`Definition`],
+//! guided by the table in `hosts`. A [`Loader`] layers the files into [`Entry`]s.
+
+mod credentials;
+mod definition;
+mod dotenv;
+mod edit;
+mod entry;
+mod hosts;
+mod layers;
+mod loader;
+mod node;
+mod places;
+mod reader;
+mod registry;
+mod resolve;
+mod snippet;
+mod source;
+mod template;
+mod trust;
+mod watch;
+
+pub use credentials::{Literal, variable_name};
+pub use definition::{Connection, Definition, Input, Remote, Stdio, Tuning};
+pub use edit::{Change, Destination};
+pub use entry::{Entry, Origin, Scope, check_name};
+pub use loader::{Config, Loader, Selection};
+pub use places::Places;
+pub use resolve::Answers;
+pub use snippet::read_snippet;
+pub use source::{Look, Setting};
+pub use template::{Part, Template};
+pub use watch::Watcher;
+
+/// The newest format of our own files that this version reads and writes.
+const VERSION: u64 = 1;
