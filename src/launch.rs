@@ -26,7 +26,7 @@ fn launch(mut cli: Cli) -> Result<ExitCode, Fault> {
         Some(command) => runtime.block_on(cli::run(command, &cli)).map(|()| ExitCode::SUCCESS),
         None => {
             let (mut loader, flags) = (cli.loader()?, cli.tuning());
-            let config = loader.load(true);
+            let config = loader.load();
             // A broken file can be mended while the TUI runs; a flag that names nothing cannot.
             if let Some(error) = config.errors.first().filter(|_| config.entries.is_empty() && cli.names_servers()) {
                 return Err(error.clone().into());

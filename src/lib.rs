@@ -13,6 +13,7 @@ pub mod launch;
 pub mod limits;
 pub mod mcp;
 pub mod monitor;
+pub mod serve;
 pub mod source;
 pub mod styled;
 pub mod text;

@@ -1,25 +1,44 @@
 //! A tool in words: what it is for, what it takes and what it returns.
 
-use super::Tool;
+use super::{Confirm, Tool, tokens};
 use crate::form::{self, OutlineRow, Schema};
 use crate::styled::{Styled, Tone};
 
 impl Tool {
-    /// Its annotations and tags on one line, if it has any.
-    pub fn marks(&self) -> Option<Styled> {
+    /// Its annotations, tags and cost on one line.
+    pub fn marks(&self) -> Styled {
         let tone = |word| if word == "destructive" { Tone::Warning } else { Tone::Muted };
-        let tags = Some(self.tags())
-            .filter(|tags| !tags.is_empty())
-            .map(|tags| (Tone::Muted, format!("tags: {}", tags.join(", "))));
-        let marks = self.hints().words().into_iter().map(|word| (tone(word), word.to_owned())).chain(tags);
-        let spans: Vec<_> = marks.flat_map(|mark| [(Tone::Muted, " · ".into()), mark]).skip(1).collect();
-        (!spans.is_empty()).then_some(Styled { spans, ..Styled::default() })
+        let varied = self.variation().map(|_| {
+            if self.name == self.source().name { "varied".into() } else { format!("was {}", self.source().name) }
+        });
+        let asks = self
+            .variation()
+            .and_then(|variation| variation.confirm)
+            .filter(|confirm| *confirm != Confirm::Never)
+            .map(|_| "asks first".into());
+        let tags = Some(self.tags()).filter(|tags| !tags.is_empty()).map(|tags| format!("tags: {}", tags.join(", ")));
+        let marks = varied.into_iter().chain(asks).map(|mark| (Tone::Keyword, mark));
+        let marks = marks.chain(self.hints().words().into_iter().map(|word| (tone(word), word.to_owned())));
+        let marks = marks.chain(tags.into_iter().chain([tokens::label(self.tokens())]).map(|mark| (Tone::Muted, mark)));
+        Styled {
+            spans: marks.flat_map(|mark| [(Tone::Muted, " · ".into()), mark]).skip(1).collect(),
+            ..Styled::default()
+        }
+    }
+
+    /// The JSON text `arguments` without its credentials.
+    pub fn masked_arguments(&self, arguments: &str) -> String {
+        let mut secrets = crate::wire::Secrets::default();
+        form::credentials(Schema::of_arguments(&self.input_schema).field(), arguments)
+            .iter()
+            .for_each(|(name, json)| secrets.add_argument(name, json));
+        secrets.mask_text(arguments).into_owned()
     }
 
     pub fn describe(&self) -> Vec<Styled> {
         let mut lines: Vec<_> = self.title().map(|title| Styled::new(Tone::Strong, title)).into_iter().collect();
         lines.extend(Styled::lines(Tone::Plain, "", &self.description()));
-        lines.extend(self.marks());
+        lines.push(self.marks());
         let output = self.output_schema.as_ref().map(|schema| ("Output", Schema::of_value(schema)));
         for (heading, schema) in [("Input", Schema::of_arguments(&self.input_schema))].into_iter().chain(output) {
             lines.extend((!lines.is_empty()).then(Styled::default));

@@ -1,13 +1,18 @@
-//! Tools, and the ways to find one: by name, by search and by group.
+//! Tools, and the ways to find one: by name, by search and by group. Also their variations and toolsets.
 
+mod apply;
 mod describe;
 mod group;
 mod resolve;
 mod search;
+pub mod tokens;
 mod tool;
+pub mod variation;
 
+pub use apply::{Catalog, Listing, Orphan};
 pub use describe::summary;
 pub use group::{Group, Grouping, group};
 pub use resolve::{Unresolved, name_within, resolve};
 pub use search::{Query, Search};
 pub use tool::{Hints, Tool};
+pub use variation::{Confirm, Confirmations, Curation, Filed, Filter, Variation};

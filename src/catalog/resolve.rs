@@ -25,10 +25,17 @@ pub fn name_within<'a>(wanted: &'a str, server: &str) -> Option<&'a str> {
 }
 
 pub fn resolve<'a>(tools: &'a [Arc<Tool>], wanted: &str) -> Result<&'a Arc<Tool>, Unresolved> {
-    if let Some(tool) = tools.iter().find(|tool| name_within(wanted, &tool.server) == Some(&tool.name)) {
-        return Ok(tool);
+    // A URN names the source. Any other name is the present one, or failing that the one before a rename.
+    let is_named = |tool: &Tool, name: &str| name == wanted || name_within(wanted, &tool.server) == Some(name);
+    let mut found: Vec<_> =
+        tools.iter().filter(|tool| !wanted.starts_with("tools:") && is_named(tool, &tool.name)).collect();
+    if found.is_empty() {
+        found = tools.iter().filter(|tool| is_named(tool, &tool.source().name)).collect();
     }
-    match &tools.iter().filter(|tool| tool.name == wanted).collect::<Vec<_>>()[..] {
+    if let Some(qualified) = found.iter().find(|tool| name_within(wanted, &tool.server).is_some()) {
+        return Ok(qualified);
+    }
+    match &found[..] {
         [tool] => Ok(tool),
         [] => {
             let nearest = text::nearest(

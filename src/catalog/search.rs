@@ -39,10 +39,16 @@ impl Query {
     }
 
     fn score(&self, tool: &Tool) -> Option<i64> {
-        let SearchText { name, words, tags } = tool.search_text();
+        let SearchText { name, old_name, tags, .. } = tool.search_text();
         if !self.tags.is_empty() && !tags.iter().any(|tag| self.tags.iter().any(|wanted| tag.starts_with(wanted))) {
             return None;
         }
+        self.score_as(name, tool)
+            .max(old_name.as_ref().and_then(|old_name| self.score_as(old_name, tool)).map(|score| score - 1))
+    }
+
+    fn score_as(&self, name: &str, tool: &Tool) -> Option<i64> {
+        let words = &tool.search_text().words;
         let mut total = if *name == self.text { EXACT_NAME + i64::from(tool.name == self.text) } else { 0 };
         for (term, finder) in &self.terms {
             total += match best_place(name, finder) {

@@ -6,11 +6,15 @@ use std::sync::{Arc, OnceLock};
 use bytes::Bytes;
 use serde_json::Value;
 
-use crate::json::{self, Json, Type};
+use super::Variation;
+use crate::json::{self, Index, Json, ObjectWriter, Type};
 
-#[derive(Debug)]
+const HINT_KEYS: [&str; 4] = ["readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint"];
+
+#[derive(Clone, Debug)]
 pub struct Tool {
     pub server: Arc<str>,
+    /// With its variation applied, like everything that a method returns. The wire carries the [source](Tool::source)'s.
     pub name: String,
     /// Its entry in the list, as received.
     pub raw: Bytes,
@@ -22,13 +26,17 @@ pub struct Tool {
     annotations: Option<Bytes>,
     meta: Option<Bytes>,
     tags: Option<Bytes>,
+    varied: Option<Box<(Arc<Tool>, Variation)>>,
     search_text: OnceLock<SearchText>,
+    tokens: OnceLock<usize>,
 }
 
 /// Lower-cased once for every search to come.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct SearchText {
     pub name: String,
+    /// Its source's name, if it has been renamed.
+    pub old_name: Option<String>,
     /// Title, description and tags.
     pub words: String,
     pub tags: Vec<String>,
@@ -93,17 +101,44 @@ impl Tool {
             annotations,
             meta,
             tags,
+            varied: None,
             search_text: OnceLock::new(),
+            tokens: OnceLock::new(),
         })
+    }
+
+    pub fn varied(source: &Arc<Tool>, variation: Variation, renames: bool) -> Arc<Tool> {
+        let name = variation.name.clone().filter(|_| renames).unwrap_or_else(|| source.name.clone());
+        let (search_text, tokens) = Default::default();
+        Arc::new(Tool {
+            name,
+            varied: Some(Box::new((source.clone(), variation))),
+            search_text,
+            tokens,
+            ..(**source).clone()
+        })
+    }
+
+    /// The tool as its server lists it.
+    pub fn source(&self) -> &Tool {
+        self.varied.as_ref().map_or(self, |varied| &varied.0)
+    }
+
+    pub fn variation(&self) -> Option<&Variation> {
+        self.varied.as_ref().map(|varied| &varied.1)
     }
 
     /// Whether both are the same tool, perhaps from different listings.
     pub fn is(&self, other: &Tool) -> bool {
-        self.name == other.name && self.server == other.server
+        self.source().name == other.source().name && self.server == other.server
     }
 
     pub fn urn(&self) -> String {
-        format!("tools:externalmcp:{}:{}", self.server, self.name)
+        format!("{}{}", Tool::urn_prefix(&self.server), self.source().name)
+    }
+
+    pub fn urn_prefix(server: &str) -> String {
+        format!("tools:externalmcp:{server}:")
     }
 
     /// `server/name`.
@@ -112,27 +147,91 @@ impl Tool {
     }
 
     pub fn title(&self) -> Option<String> {
-        let own = self.title.as_ref().map(|title| json::decode(title).into_owned());
+        let own = self.variation().and_then(|variation| variation.title.clone());
+        let own = own.or_else(|| self.title.as_ref().map(|title| json::decode(title).into_owned()));
         own.or_else(|| parsed(self.annotations.as_ref())["title"].as_str().map(String::from))
     }
 
     pub fn description(&self) -> Cow<'_, str> {
-        self.description.as_ref().map(|description| json::decode(description)).unwrap_or_default()
+        let varied = self.variation().and_then(|variation| variation.description.as_deref()).map(Cow::Borrowed);
+        varied.or_else(|| self.description.as_ref().map(|description| json::decode(description))).unwrap_or_default()
+    }
+
+    /// The source's annotations with the variation's laid over them.
+    fn annotations(&self) -> Value {
+        let mut annotations = parsed(self.annotations.as_ref());
+        let Some(variation) = self.variation() else { return annotations };
+        let hints = [
+            variation.read_only_hint,
+            variation.destructive_hint,
+            variation.idempotent_hint,
+            variation.open_world_hint,
+        ];
+        let hints =
+            HINT_KEYS.into_iter().zip(hints.map(Value::from)).chain([("title", variation.title.clone().into())]);
+        for (key, value) in hints.filter(|(_, value)| !value.is_null()) {
+            annotations = if annotations.is_object() { annotations } else { Value::Null };
+            annotations[key] = value;
+        }
+        annotations
     }
 
     pub fn hints(&self) -> Hints {
-        let annotations = parsed(self.annotations.as_ref());
-        let hint = |name: &str| annotations[name].as_bool();
-        Hints {
-            read_only: hint("readOnlyHint"),
-            destructive: hint("destructiveHint"),
-            idempotent: hint("idempotentHint"),
-            open_world: hint("openWorldHint"),
+        let annotations = self.annotations();
+        let [read_only, destructive, idempotent, open_world] = HINT_KEYS.map(|key| annotations[key].as_bool());
+        Hints { read_only, destructive, idempotent, open_world }
+    }
+
+    /// The MCP tool object under `name`, with its variation applied and every other member as it was received.
+    pub fn definition(&self, name: &str, left_out: &[&str]) -> ObjectWriter {
+        let quoted = |text: &Option<String>| text.as_deref().map(json::quote);
+        let mut overrides = vec![("name", Some(json::quote(name)))];
+        if let Some(variation) = self.variation() {
+            let annotations =
+                Some(self.annotations()).filter(|annotations| *annotations != parsed(self.annotations.as_ref()));
+            overrides.extend([
+                ("title", quoted(&variation.title)),
+                ("description", quoted(&variation.description)),
+                ("annotations", annotations.map(|annotations| annotations.to_string())),
+            ]);
         }
+        let mut object = ObjectWriter::default();
+        for member in Index::shallow(self.raw.clone(), 1).iter().flat_map(|entry| entry.root().children()) {
+            let Some(key) = member.key().filter(|key| !left_out.contains(&&**key)) else { continue };
+            let varied =
+                overrides.iter_mut().find(|(overridden, _)| *overridden == key).and_then(|(_, json)| json.take());
+            object.push(&key, &varied.unwrap_or_else(|| json::compact(member.raw())));
+        }
+        overrides.into_iter().fold(object, |object, (key, json)| object.optional(key, json.as_deref()))
+    }
+
+    /// Its [definition](Tool::definition), and where it comes from.
+    pub fn exported(&self) -> String {
+        let object = self
+            .definition(&self.name, &["server", "urn", "tags"])
+            .text("server", &self.server)
+            .text("urn", &self.urn());
+        object.raw("tags", &Value::from(self.tags()).to_string()).finish()
+    }
+
+    /// What a model is given of it: name, description and input schema.
+    pub fn tokens(&self) -> usize {
+        *self.tokens.get_or_init(|| {
+            let object = ObjectWriter::default().text("name", &self.name).text("description", &self.description());
+            super::tokens::estimate(&object.raw("input_schema", &json::compact(&self.input_schema)).finish())
+        })
+    }
+
+    /// True also if none is wanted.
+    pub fn has_any_tag(&self, wanted: &[String]) -> bool {
+        wanted.is_empty() || self.tags().iter().any(|tag| wanted.contains(tag))
     }
 
     /// MCP has no tags, so servers put them beside the name or, as FastMCP does, in `_meta`.
     pub fn tags(&self) -> Vec<String> {
+        if let Some(tags) = self.variation().and_then(|variation| variation.tags.clone()) {
+            return tags;
+        }
         let (own, meta) = (parsed(self.tags.as_ref()), parsed(self.meta.as_ref()));
         let places = [&own, &meta["tags"], &meta["fastmcp"]["tags"], &meta["_fastmcp"]["tags"]];
         let tags = places.into_iter().find_map(Value::as_array);
@@ -148,7 +247,8 @@ impl Tool {
         self.search_text.get_or_init(|| {
             let tags: Vec<_> = self.tags().iter().map(|tag| tag.to_lowercase()).collect();
             let words = format!("{} {} {}", self.title().unwrap_or_default(), self.description(), tags.join(" "));
-            SearchText { name: fold_case(&self.name), words: fold_case(&words), tags }
+            let old_name = (self.source().name != self.name).then(|| fold_case(&self.source().name));
+            SearchText { name: fold_case(&self.name), old_name, words: fold_case(&words), tags }
         })
     }
 }

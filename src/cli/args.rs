@@ -117,11 +117,120 @@ pub enum Headless {
         #[arg(long)]
         json: bool,
     },
-    /// Write the servers in another host's format, without credentials
-    Export {
-        format: ExportFormat,
-        #[arg(short, long, value_name = "FILE")]
-        output: Option<PathBuf>,
+    /// Override a tool's name, description, tags or hints; with no tool, list the variations
+    Vary(Box<VaryArgs>),
+    /// List the toolsets with their cost in tokens, or change one
+    Toolsets {
+        #[command(subcommand)]
+        change: Option<ToolsetsCommand>,
+        /// Print an array of objects
+        #[arg(long)]
+        json: bool,
+    },
+    /// Be an MCP server that offers the tools with their variations
+    Serve(ServeArgs),
+    /// Write tools or servers in another format
+    Export(ExportArgs),
+}
+
+#[derive(Debug, Args)]
+pub struct FilterArgs {
+    /// Only tools with this tag; with several, any of them
+    #[arg(long = "tag", value_name = "TAG", value_delimiter = ',')]
+    pub tags: Vec<String>,
+    /// Only the tools of this toolset
+    #[arg(long, value_name = "NAME")]
+    pub toolset: Option<String>,
+}
+
+#[derive(Debug, Args)]
+pub struct ServeArgs {
+    #[command(flatten)]
+    pub filter: FilterArgs,
+    /// Listen on this port or address instead of stdio; beyond loopback, MCP_LOUPE_TOKEN must be set
+    #[arg(long, value_name = "ADDR")]
+    pub http: Option<String>,
+}
+
+#[derive(Debug, Args)]
+pub struct ExportArgs {
+    pub format: ExportFormat,
+    /// Only the tools that match, as in the tools command
+    pub query: Vec<String>,
+    #[command(flatten)]
+    pub filter: FilterArgs,
+    /// For catalog, a file that exists has only its tools block updated
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+}
+
+const HINT_VALUES: [&str; 3] = ["true", "false", "inherit"];
+
+#[derive(Debug, Args)]
+pub struct VaryArgs {
+    /// Names, server/names or URNs
+    #[arg(value_name = "TOOL")]
+    pub tools: Vec<String>,
+    #[arg(long, value_name = "NAME")]
+    pub rename: Option<String>,
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub description: Option<String>,
+    #[arg(long, value_name = "TEXT")]
+    pub title: Option<String>,
+    /// Add a tag
+    #[arg(long = "tag", value_name = "TAG", value_delimiter = ',')]
+    pub tags: Vec<String>,
+    /// Remove a tag
+    #[arg(long = "untag", value_name = "TAG", value_delimiter = ',')]
+    pub untags: Vec<String>,
+    /// Start from no tags at all
+    #[arg(long)]
+    pub no_tags: bool,
+    #[arg(long, value_name = "HINT", value_parser = HINT_VALUES)]
+    pub read_only: Option<String>,
+    #[arg(long, value_name = "HINT", value_parser = HINT_VALUES)]
+    pub destructive: Option<String>,
+    #[arg(long, value_name = "HINT", value_parser = HINT_VALUES)]
+    pub idempotent: Option<String>,
+    #[arg(long, value_name = "HINT", value_parser = HINT_VALUES)]
+    pub open_world: Option<String>,
+    /// When to ask before a call
+    #[arg(long, value_name = "WHEN", value_parser = ["always", "session", "never"])]
+    pub confirm: Option<String>,
+    #[arg(long, value_name = "TEXT")]
+    pub confirm_prompt: Option<String>,
+    /// Inherit these fields again, or with none named, all
+    #[arg(long, value_name = "FIELD", num_args = 0.., value_delimiter = ',', value_parser = crate::catalog::Variation::FIELDS)]
+    pub reset: Option<Vec<String>>,
+    /// Re-attach the variation and toolset entries of an orphaned URN to this tool
+    #[arg(long, value_name = "TOOL", conflicts_with = "forget")]
+    pub move_to: Option<String>,
+    /// Delete the variation and toolset entries of a URN
+    #[arg(long)]
+    pub forget: bool,
+    /// Let the project's file vary tools that are not its own
+    #[arg(long, conflicts_with = "tools")]
+    pub approve: bool,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum ToolsetsCommand {
+    /// Add tools to a toolset, making it if need be
+    Add {
+        #[arg(value_name = "NAME")]
+        toolset: String,
+        #[arg(value_name = "TOOL", required_unless_present = "matching")]
+        tools: Vec<String>,
+        /// Also every tool that this search finds
+        #[arg(long, value_name = "QUERY")]
+        matching: Option<String>,
+    },
+    /// Drop tools from a toolset, or with none named, delete it
+    Remove {
+        #[arg(value_name = "NAME")]
+        toolset: String,
+        #[arg(value_name = "TOOL")]
+        tools: Vec<String>,
     },
 }
 
@@ -133,6 +242,12 @@ pub enum ServersCommand {
     Remove {
         #[arg(value_name = "NAME")]
         server: String,
+    },
+    /// Rename a server of our own files, and move its variations and toolset entries with it
+    Rename {
+        #[arg(value_name = "NAME")]
+        server: String,
+        new_name: String,
     },
     /// Let a found server start, until its definition changes
     Approve {
@@ -166,9 +281,15 @@ pub struct AddArgs {
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
 pub enum ExportFormat {
-    /// Hive's mcp_servers.json
+    /// Tools: the block of an agent catalog registration
+    Catalog,
+    /// Tools: their full definitions
+    Raw,
+    /// Tools: a readable reference
+    Markdown,
+    /// Servers: Hive's mcp_servers.json
     Hive,
-    /// The mcpServers shape that most hosts read
+    /// Servers: the mcpServers shape that most hosts read
     McpJson,
 }
 
@@ -176,9 +297,8 @@ pub enum ExportFormat {
 pub struct ToolsArgs {
     /// Matched fuzzily against names, and by words against titles, descriptions and tags
     pub query: Vec<String>,
-    /// Only tools with this tag; with several, any of them
-    #[arg(long = "tag", value_name = "TAG")]
-    pub tags: Vec<String>,
+    #[command(flatten)]
+    pub filter: FilterArgs,
     /// Print an array of tool objects, each with server, urn and tags
     #[arg(long)]
     pub json: bool,
@@ -209,6 +329,9 @@ pub struct CallArgs {
     /// Send arguments that the schema refuses
     #[arg(long)]
     pub force: bool,
+    /// Agree to the confirmation that the tool's variation asks for
+    #[arg(short, long)]
+    pub yes: bool,
     /// Print the result as received
     #[arg(long)]
     pub json: bool,

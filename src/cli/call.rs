@@ -8,7 +8,7 @@ use super::args::CallArgs;
 use super::output::Output;
 use super::session::{Connected, Session};
 use super::{Cli, Exit, Fault};
-use crate::catalog::Tool;
+use crate::catalog::{Confirmations, Tool};
 use crate::diagnose::{Diagnosis, Failure};
 use crate::form::{self, Arguments, Draft, Entry, Schema};
 use crate::mcp::{Block, Control, Progress, ToolResult};
@@ -86,10 +86,13 @@ async fn call(session: &Connected<'_>, args: &CallArgs, draft: &Draft) -> Result
         let request = session.workspace.preview(&tool, &arguments).map_err(|failure| Fault::from(&failure))?;
         return output.data(json::pretty(request.as_bytes()).as_bytes());
     }
+    if let Some(question) = Confirmations::default().question(&tool).filter(|_| !args.yes) {
+        confirm(&question, session).await?;
+    }
     let progress_output = output.clone();
     let on_progress =
         Box::new(move |progress: Progress| progress_output.note(Tone::Muted, "progress", &progress.to_string()));
-    let control = Control { cancel: session.interrupted.clone(), on_progress };
+    let control = Control { cancel: session.interrupted.clone(), on_progress, ..Control::default() };
     match session.workspace.call(tool.clone(), arguments, control).await.result {
         Ok(result) => {
             if args.json { output.data(&result.raw) } else { print_result(&result, output) }?;
@@ -103,6 +106,18 @@ async fn call(session: &Connected<'_>, args: &CallArgs, draft: &Draft) -> Result
             Err(Fault::from(&failure))
         }
     }
+}
+
+async fn confirm(question: &str, session: &Connected<'_>) -> Result<(), Fault> {
+    let refused = |fix| Fault::usage(format!("Not confirmed, so nothing was sent: {question}"), fix);
+    if !io::stdin().is_terminal() {
+        return Err(refused("--yes confirms it."));
+    }
+    session.output.note(Tone::Warning, "confirm", &format!("{question} [y/N]"));
+    let typed =
+        session.interrupted.run_until_cancelled(tokio::task::spawn_blocking(|| io::stdin().lines().next())).await;
+    let is_yes = matches!(typed, Some(Ok(Some(Ok(line)))) if matches!(line.trim(), "y" | "Y" | "yes"));
+    if is_yes { Ok(()) } else { Err(refused("")) }
 }
 
 fn print_result(result: &ToolResult, output: &Output) -> Result<(), Fault> {

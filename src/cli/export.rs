@@ -3,33 +3,72 @@
 use std::io;
 use std::path::Path;
 
-use super::args::ExportFormat;
+use super::args::{ExportArgs, ExportFormat};
 use super::output::Output;
+use super::selection::load;
+use super::session::Session;
 use super::{Cli, Fault};
+use crate::config::Entry;
 use crate::styled::Tone;
-use crate::{export, files};
+use crate::{export, files, text};
 
-pub fn run(format: ExportFormat, file: Option<&Path>, cli: &Cli) -> Result<(), Fault> {
-    let (entries, output) = (cli.startable()?, Output::default());
-    let export = match format {
-        ExportFormat::Hive => export::hive(&entries),
-        ExportFormat::McpJson => export::mcp_json(&entries),
+pub async fn run(args: ExportArgs, cli: &Cli) -> Result<(), Fault> {
+    let write = match args.format {
+        ExportFormat::Hive => return servers(export::hive, &args, cli),
+        ExportFormat::McpJson => return servers(export::mcp_json, &args, cli),
+        ExportFormat::Catalog => export::tools::catalog,
+        ExportFormat::Raw => export::tools::raw,
+        ExportFormat::Markdown => export::tools::markdown,
     };
+    let (mut session, filter, config) = Session::filtered(cli, &args.filter)?;
+    let exporting = session.run(async |session| {
+        // A part would pass for the whole, and could drop tools from a registration.
+        session.all_connected()?;
+        let tools = session.found(&filter, &args.query);
+        let masked = |text: &str| session.workspace.monitor.secrets().mask_text(text).into_owned();
+        let Some(path) = &args.output else { return session.output.data(masked(&write(&tools)).as_bytes()) };
+        let written = files::update(path, false, |old| match args.format {
+            _ if config.files.iter().any(|file| is_same_file(file, path)) => {
+                Err(io::Error::other("it is a config file"))
+            }
+            ExportFormat::Catalog if !old.trim_ascii().is_empty() => {
+                let mark = if old.starts_with("\u{feff}".as_bytes()) { "\u{feff}" } else { "" };
+                Ok([mark, &export::tools::update_catalog(&text::decode(old)?, &tools).map_err(io::Error::other)?]
+                    .concat()
+                    .into_bytes())
+            }
+            _ => Ok(masked(&write(&tools)).into_bytes()),
+        });
+        written.map_err(|error| cannot_write(path, &error))
+    });
+    exporting.await
+}
+
+fn is_same_file(a: &Path, b: &Path) -> bool {
+    a.canonicalize().is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b))
+}
+
+fn cannot_write(path: &Path, error: &io::Error) -> Fault {
+    Fault::usage(format!("Cannot write {}: {error}", path.display()), "Choose another file, or redirect stdout.")
+}
+
+fn servers(write: fn(&[Entry]) -> export::Export, args: &ExportArgs, cli: &Cli) -> Result<(), Fault> {
+    if !args.query.is_empty() || args.filter.toolset.is_some() || !args.filter.tags.is_empty() {
+        return Err(Fault::usage("This format holds servers, not tools", "Choose them with -s or -c."));
+    }
+    let (entries, output) = (cli.startable(&load(&mut cli.loader()?)?)?, Output::default());
+    let export = write(&entries);
     export.notes.iter().for_each(|note| output.note(Tone::Warning, "note", note));
-    let Some(path) = file else { return output.data(export.text.as_bytes()) };
-    let real = |path: &Path| path.canonicalize().ok();
-    let is_source = entries
-        .iter()
-        .filter_map(|entry| entry.origin().file.as_deref())
-        .any(|file| real(file).is_some() && real(file) == real(path));
+    let Some(path) = &args.output else { return output.data(export.text.as_bytes()) };
+
+    let is_source =
+        entries.iter().filter_map(|entry| entry.origin().file.as_deref()).any(|file| is_same_file(file, path));
     let written = files::update(path, false, |old| match replaceable(old, &export) {
         _ if is_source => Err(io::Error::other("the servers were read from it")),
         Ok(()) => Ok(export.text.clone().into_bytes()),
         Err(why) => Err(io::Error::other(why)),
     });
-    written.map_err(|error| {
-        Fault::usage(format!("Cannot write {}: {error}", path.display()), "Choose another file, or redirect stdout.")
-    })
+    written.map_err(|error| cannot_write(path, &error))
 }
 
 /// An earlier export may be replaced. A file that holds anything more, such as a host's own settings, may not.

@@ -5,9 +5,12 @@ mod call;
 mod export;
 mod output;
 mod selection;
+mod serve;
 mod servers;
 mod session;
 mod tools;
+mod toolsets;
+mod vary;
 
 pub use args::{Cli, Command, Headless};
 pub use output::report;
@@ -70,6 +73,10 @@ pub async fn run(command: Headless, cli: &Cli) -> Result<(), Fault> {
         Headless::Call(args) => call::run(args, cli).await,
         Headless::Servers { change: None, json } => servers::list(cli, json),
         Headless::Servers { change: Some(change), .. } => servers::change(change, cli).await,
-        Headless::Export { format, output } => export::run(format, output.as_deref(), cli),
+        Headless::Vary(args) => vary::run(*args, cli).await,
+        Headless::Toolsets { change: None, json } => toolsets::list(cli, json).await,
+        Headless::Toolsets { change: Some(change), .. } => toolsets::change(change, cli).await,
+        Headless::Serve(args) => serve::run(args, cli).await,
+        Headless::Export(args) => export::run(args, cli).await,
     }
 }

@@ -35,6 +35,11 @@ impl Output {
         print(&[self.render(lines, io::stdout().is_terminal()).as_bytes()])
     }
 
+    /// Says on stdout what a command has done.
+    pub fn done(&self, text: String) -> Result<(), Fault> {
+        self.lines(&[Styled::new(Tone::Plain, text)])
+    }
+
     pub fn remark(&self, lines: &[Styled]) {
         let _ = io::stderr().write_all(self.render(lines, io::stderr().is_terminal()).as_bytes());
     }

@@ -3,8 +3,10 @@
 use clap::CommandFactory;
 use reqwest::header::HeaderName;
 
+use super::args::FilterArgs;
 use super::output::Output;
 use super::{Cli, Fault};
+use crate::catalog::{Curation, Filter};
 use crate::config::{
     Answers, Config, Connection, Definition, Entry, Loader, Places, Remote, Scope, Selection, Stdio, Template, Tuning,
     check_name,
@@ -69,8 +71,8 @@ impl Cli {
     }
 
     /// The entries that a headless command starts. What is left out for a reason that the user may not expect is said.
-    pub(super) fn startable(&self) -> Result<Vec<Entry>, Fault> {
-        let (entries, output) = (load(&mut self.loader()?)?.entries, Output::default());
+    pub(super) fn startable(&self, config: &Config) -> Result<Vec<Entry>, Fault> {
+        let (entries, output) = (config.entries.clone(), Output::default());
         for entry in entries.iter().filter(|entry| !entry.starts()) {
             let file = entry.origin().file.as_deref().map(|file| file.display().to_string()).unwrap_or_default();
             let why_not = entry.definition.clone().err().unwrap_or_else(|| match entry.is_disabled() {
@@ -161,7 +163,18 @@ impl Cli {
 
 /// Reads the files, says what is odd in them, and fails if one that matters cannot be used.
 pub(super) fn load(loader: &mut Loader) -> Result<Config, Fault> {
-    let config = loader.load(false);
+    let config = loader.load();
     config.warnings.iter().for_each(|warning| Output::default().warning(warning));
     config.errors.first().cloned().map_or(Ok(config), |error| Err(error.into()))
+}
+
+impl FilterArgs {
+    pub(super) fn checked(&self, curation: &Curation) -> Result<Filter, Fault> {
+        self.toolset
+            .as_ref()
+            .map(|name| curation.toolset(name))
+            .transpose()
+            .map_err(|unknown| Fault::usage(unknown, ""))?;
+        Ok(Filter { toolset: self.toolset.clone(), tags: self.tags.clone() })
+    }
 }

@@ -64,13 +64,20 @@ fn object(entry: &Entry, definition: Option<Definition>) -> Value {
 }
 
 pub async fn change(command: ServersCommand, cli: &Cli) -> Result<(), Fault> {
-    let done = |text: String| Output::default().lines(&[Styled::new(Tone::Plain, text)]);
+    let done = |text| Output::default().done(text);
     match command {
         ServersCommand::Add(args) => add(&args, cli).await,
         ServersCommand::Remove { server } => {
             let mut loader = cli.loader()?;
             let config = load(&mut loader)?;
             done(format!("Removed {server} from {}", loader.remove(config.entry(&server)?)?.shown))
+        }
+        ServersCommand::Rename { server, new_name } => {
+            let mut loader = cli.loader()?;
+            let entry = load(&mut loader)?.entry(&server)?.clone();
+            let file = loader.file_of(&entry)?;
+            loader.save(&Change::new(file, &new_name, entry.definition.clone()?, Some(entry)))?;
+            done(format!("Renamed {server} to {new_name}"))
         }
         ServersCommand::Approve { server, revoke } => {
             let mut loader = cli.loader()?;

@@ -6,10 +6,12 @@ use std::sync::Arc;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
+use super::args::FilterArgs;
 use super::output::Output;
+use super::selection::load;
 use super::{Cli, Exit, Fault};
-use crate::catalog::{self, Tool};
-use crate::config::{Entry, Input, variable_name};
+use crate::catalog::{self, Filter, Search, Tool};
+use crate::config::{Config, Entry, Input, variable_name};
 use crate::diagnose::{Diagnosis, Failure};
 use crate::form::{Draft, Path, Schema};
 use crate::mcp::{Question, Reply};
@@ -29,20 +31,39 @@ pub struct Session {
 impl Session {
     /// Starts the servers that the flags select; only one of them if `tool` names it.
     pub fn start(cli: &Cli, tool: Option<&str>) -> Result<Session, Fault> {
-        let mut entries = cli.startable()?;
+        Session::of(cli, &load(&mut cli.loader()?)?, tool)
+    }
+
+    /// Starts only the servers that `filter` can choose from.
+    pub fn filtered(cli: &Cli, filter: &FilterArgs) -> Result<(Session, Filter, Config), Fault> {
+        let mut config = load(&mut cli.loader()?)?;
+        let filter = filter.checked(&config.curation)?;
+        let members = filter.toolset.as_ref().and_then(|name| config.curation.toolset(name).ok());
+        let is_needed = |entry: &Entry| {
+            members.is_none_or(|urns| urns.iter().any(|urn| catalog::name_within(urn, &entry.name).is_some()))
+        };
+        if config.entries.iter().any(is_needed) {
+            config.entries.retain(is_needed);
+        }
+        Ok((Session::of(cli, &config, None)?, filter, config))
+    }
+
+    pub fn of(cli: &Cli, config: &Config, tool: Option<&str>) -> Result<Session, Fault> {
+        let mut entries = cli.startable(config)?;
         let is_named = |entry: &Entry| tool.is_some_and(|tool| catalog::name_within(tool, &entry.name).is_some());
         if entries.iter().any(is_named) {
             entries.retain(is_named);
         }
         let mut session = Session::empty(cli)?;
         session.workspace.set_entries(entries);
+        session.workspace.set_curation(config.curation.clone());
         Ok(session)
     }
 
     pub fn empty(cli: &Cli) -> Result<Session, Fault> {
         let signals =
             EndSignals::listen().map_err(|error| Fault::usage(format!("Cannot listen for signals: {error}"), ""))?;
-        let (workspace, questions) = Workspace::new(cli.tuning(), false);
+        let (workspace, questions) = Workspace::new(cli.tuning(), false, Vec::new());
         let output = Output { masking: (!cli.reveal).then(|| workspace.monitor.clone()) };
         tokio::spawn(answer_all(questions, output.clone()));
         Ok(Session { workspace, output, interrupted: CancellationToken::new(), signals })
@@ -101,12 +122,21 @@ impl Connected<'_> {
     }
 
     pub fn tool(&self, wanted: &str) -> Result<Arc<Tool>, Fault> {
-        let connected = self.all_connected();
-        match catalog::resolve(&self.workspace.tools(), wanted) {
-            Ok(tool) => Ok(tool.clone()),
-            // It may well be on the server that failed.
-            Err(unresolved) => connected.and(Err(Fault::usage(unresolved.to_string(), ""))),
-        }
+        Ok(self.tools(&[wanted.into()])?.remove(0))
+    }
+
+    pub fn tools(&self, wanted: &[String]) -> Result<Vec<Arc<Tool>>, Fault> {
+        let (connected, catalog) = (self.all_connected(), self.workspace.catalog());
+        let found =
+            wanted.iter().map(|wanted| catalog::resolve(&catalog.tools, wanted).cloned()).collect::<Result<_, _>>();
+        // One that is missing may well be on the server that failed.
+        found.or_else(|unresolved| connected.and(Err(Fault::usage(unresolved.to_string(), ""))))
+    }
+
+    /// The tools that pass `filter` and match `query`, the best first.
+    pub fn found(&self, filter: &Filter, query: &[String]) -> Vec<Arc<Tool>> {
+        let chosen = self.workspace.curation().select(&self.workspace.catalog().tools, filter);
+        Search::new(&chosen, &query.join(" ")).matches.into_iter().map(|at| chosen[at].clone()).collect()
     }
 
     /// Errors end a command and are reported by it; these are the things that it survived.
@@ -120,7 +150,7 @@ impl Connected<'_> {
     }
 }
 
-async fn answer_all(mut questions: mpsc::Receiver<Question>, output: Output) {
+pub(super) async fn answer_all(mut questions: mpsc::Receiver<Question>, output: Output) {
     while let Some(Question { server, message, schema, inputs, reply }) = questions.recv().await {
         if inputs.is_empty() {
             output.note(

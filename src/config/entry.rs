@@ -4,7 +4,6 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde_json::Value;
-use sha2::{Digest, Sha256};
 
 use super::dotenv::DotEnv;
 use super::{Connection, Definition, Part};
@@ -136,7 +135,7 @@ impl Entry {
 
     /// Changes whenever an approval should lapse.
     pub fn fingerprint(&self) -> Option<String> {
-        Some(Sha256::digest(self.essence(None)?.to_string()).iter().map(|byte| format!("{byte:02x}")).collect())
+        Some(super::trust::digest(&self.essence(None)?))
     }
 
     /// Where each variable that it uses would come from, in words.

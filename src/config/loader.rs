@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use super::hosts::{HOSTS, Host, OURS};
 use super::source::{File, Look, Source};
 use super::trust::{self, Approval};
-use super::{Destination, Entry, Places, Scope, layers};
+use super::{Destination, Entry, Origin, Places, Scope, layers};
+use crate::catalog::Curation;
 use crate::diagnose::Diagnosis;
 use crate::{files, limits, text};
 
@@ -27,6 +28,7 @@ pub struct Selection {
 pub struct Config {
     pub entries: Vec<Entry>,
     pub look: Look,
+    pub curation: Curation,
     /// One of our files, or the one given, cannot be used; or a selected server is not there.
     pub errors: Vec<Diagnosis>,
     pub warnings: Vec<Diagnosis>,
@@ -39,7 +41,7 @@ pub struct Loader {
     pub places: Places,
     pub selection: Selection,
     /// A file caught in the middle of an edit must not take its running servers down.
-    last_good: HashMap<PathBuf, Source>,
+    pub(super) last_good: HashMap<PathBuf, Source>,
     /// Approvals for this run alone. `None` until the first load has granted those of `-s`.
     granted: Option<Vec<Approval>>,
     /// Whether to look for files, as opposed to taking the servers from the flags alone.
@@ -62,13 +64,12 @@ impl Loader {
         self.selection.typed.extend(entries);
     }
 
-    /// `wants_look` also reads our files for theme and keys when the flags alone give the servers.
-    pub fn load(&mut self, wants_look: bool) -> Config {
+    pub fn load(&mut self) -> Config {
         let mut config = Config::default();
         let searches = self.searches;
+        config.files.push(self.places.trust_file());
         let mut found = self.selection.typed.clone();
-        let ours =
-            if searches || wants_look { vec![self.places.project_file(), self.places.user_file()] } else { Vec::new() };
+        let ours = [self.places.project_file(), self.places.user_file()];
         let given = self.selection.file.clone();
         for path in given.iter().chain(ours.iter().filter(|path| Some(*path) != given.as_ref())) {
             let is_given = Some(path) == given.as_ref();
@@ -89,6 +90,8 @@ impl Loader {
         }
         self.apply_approvals(&mut found, &mut config);
         config.entries = layers::combine(found, &self.places.project);
+        config.curation = self.curation(&config.entries);
+        config.warnings.extend(self.awaiting_warning(&config.curation));
         self.select(&mut config);
         let env_files =
             config.entries.iter().flat_map(|entry| [Some(&*entry.dotenv), entry.env_file.as_ref()]).flatten();
@@ -165,7 +168,6 @@ impl Loader {
             ));
             Vec::new()
         });
-        config.files.push(path);
         for entry in entries.iter_mut().filter(|entry| !entry.approved) {
             entry.approved = Approval::of(entry).is_some_and(|approval| {
                 stored.iter().chain(self.granted.iter().flatten()).any(|known| *known == approval)
@@ -210,12 +212,16 @@ impl Loader {
     }
 
     fn store_approval(&self, entry: &Entry, approved: bool) -> Result<(), Diagnosis> {
+        self.store_approvals(Approval::of(entry).filter(|_| approved).into_iter().collect(), &entry.origins)
+    }
+
+    pub(super) fn store_approvals(&self, new: Vec<Approval>, revoked: &[Origin]) -> Result<(), Diagnosis> {
         let path = self.places.trust_file();
-        trust::store(&path, entry, approved)
+        trust::store(&path, new, revoked)
             .map_err(|error| Diagnosis::new(format!("Cannot write {}: {error}", self.places.short(&path)), "", ""))
     }
 
-    /// Where a new server goes: the `-c` file if it is ours, else the project's if it exists, else the user's.
+    /// Where something new goes: the `-c` file if it is ours, else the project's if it exists, else the user's.
     pub fn destination(&self) -> Destination {
         let is_ours = |path: &&PathBuf| {
             self.last_good

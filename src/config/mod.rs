@@ -4,6 +4,8 @@
 //! guided by the table in `hosts`. A [`Loader`] layers the files into [`Entry`]s.
 
 mod credentials;
+mod curate;
+mod curation;
 mod definition;
 mod dotenv;
 mod edit;
@@ -16,6 +18,7 @@ mod places;
 mod reader;
 mod registry;
 mod resolve;
+mod rewrite;
 mod snippet;
 mod source;
 mod template;
@@ -23,15 +26,18 @@ mod trust;
 mod watch;
 
 pub use credentials::{Literal, variable_name};
+pub use curate::VariationEdit;
 pub use definition::{Connection, Definition, Input, Remote, Stdio, Tuning};
-pub use edit::{Change, Destination};
+pub use edit::Change;
 pub use entry::{Entry, Origin, Scope, check_name};
 pub use loader::{Config, Loader, Selection};
 pub use places::Places;
 pub use resolve::Answers;
+pub use rewrite::Destination;
 pub use snippet::read_snippet;
 pub use source::{Look, Setting};
 pub use template::{Part, Template};
+pub use trust::digest;
 pub use watch::Watcher;
 
 /// The newest format of our own files that this version reads and writes.

@@ -126,7 +126,8 @@ impl Reader<'_> {
 
     fn named(&self, holder: &Node, keys: &[&str]) -> Result<Named, Mistake> {
         let Some(map) = holder.any(keys) else { return Ok(Vec::new()) };
-        if !map.is_map() && !(map.is_list() && map.items().is_empty()) {
+        let is_empty_list = map.is_list() && map.items().is_empty();
+        if !map.is_map() && !is_empty_list {
             return Err(map.mistake(
                 format!("{} must map names to values", keys[0]),
                 format!("For example: {} = {{ NAME = \"value\" }}", keys[0]),

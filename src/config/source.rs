@@ -1,5 +1,6 @@
 //! One file, read: its servers, its settings and its mistakes.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -7,10 +8,11 @@ use super::dotenv::DotEnv;
 use super::hosts::{self, Host, OURS, REGISTRY, Root, Switch};
 use super::node::{Mistake, Node, line_of, suggestion};
 use super::reader::{self, Reader};
-use super::{Definition, Entry, Origin, Places, Scope, VERSION, registry};
+use super::{Definition, Entry, Origin, Places, Scope, VERSION, curation, registry};
+use crate::catalog::Variation;
 use crate::diagnose::Diagnosis;
 
-const TOP_KEYS: [&str; 4] = ["version", "servers", "theme", "keys"];
+const TOP_KEYS: [&str; 6] = ["version", "servers", "variations", "toolsets", "theme", "keys"];
 
 /// A value with the file and line that set it.
 #[derive(Clone, Debug, PartialEq)]
@@ -40,6 +42,8 @@ pub struct Source {
     pub entries: Vec<Entry>,
     pub switched: Vec<Switched>,
     pub look: Look,
+    pub variations: BTreeMap<String, Variation>,
+    pub toolsets: BTreeMap<String, Vec<String>>,
     pub warnings: Vec<Diagnosis>,
 }
 
@@ -191,6 +195,8 @@ impl File<'_> {
                     mistakes.push(node.mistake("theme must be a name or a path", r#"For example: theme = "dark""#))
                 }
                 ("servers", _) if node.is_map() => {}
+                ("variations", _) if node.is_map() => source.variations = curation::variations(node, &mut mistakes),
+                ("toolsets", _) if node.is_map() => source.toolsets = curation::toolsets(node, &mut mistakes),
                 ("keys", _) if node.is_map() => {
                     for (action, keys) in node.members() {
                         let listed = if keys.is_list() { keys.items() } else { std::slice::from_ref(keys) };
@@ -205,8 +211,9 @@ impl File<'_> {
                         }
                     }
                 }
-                ("servers" | "keys", _) => mistakes
-                    .push(node.mistake(format!("{key} must be a table"), "A server starts with [servers.NAME].")),
+                ("servers" | "keys" | "variations" | "toolsets", _) => {
+                    mistakes.push(node.mistake(format!("{key} must be a table"), format!("For example: [{key}.NAME]")))
+                }
                 _ => mistakes.push(node.mistake(format!("there is no setting {key}"), suggestion(key, &TOP_KEYS))),
             }
         }

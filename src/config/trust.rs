@@ -1,14 +1,17 @@
 //! Which found servers the user has approved, each in the exact form that they saw.
 
+use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
-use super::{Entry, VERSION};
+use super::{Entry, Origin, VERSION};
+use crate::catalog::Variation;
 use crate::{files, text};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Approval {
     file: PathBuf,
     server: String,
@@ -16,6 +19,11 @@ pub struct Approval {
 }
 
 impl Approval {
+    /// For a project's variation of a tool that is not its own. The URN stands in the server's place.
+    pub fn of_variation(file: &Path, urn: &str, variation: &Variation) -> Approval {
+        Approval { file: file.into(), server: urn.into(), fingerprint: digest(&variation.fields().into()) }
+    }
+
     pub fn of(entry: &Entry) -> Option<Approval> {
         Some(Approval {
             file: entry.origin().file.clone()?,
@@ -47,14 +55,19 @@ pub fn read(path: &Path) -> io::Result<Vec<Approval>> {
     }
 }
 
-/// Replaces what is stored for the entry by an approval, or by none.
-pub fn store(path: &Path, entry: &Entry, approved: bool) -> io::Result<()> {
+pub fn digest(value: &serde_json::Value) -> String {
+    Sha256::digest(value.to_string()).iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// Stores `new` in place of whatever was stored for the same things, and drops what `revoked` came from.
+pub fn store(path: &Path, new: Vec<Approval>, revoked: &[Origin]) -> io::Result<()> {
     files::update(path, true, |old| {
         let mut all = parse(&text::decode(old)?)?;
-        all.retain(|other| {
-            !entry.origins.iter().any(|origin| origin.file.as_ref() == Some(&other.file) && origin.name == other.server)
-        });
-        all.extend(Approval::of(entry).filter(|_| approved));
+        let revoked = revoked.iter().filter_map(|origin| Some((origin.file.as_ref()?, &origin.name)));
+        let replaced: HashSet<_> =
+            new.iter().map(|approval| (&approval.file, &approval.server)).chain(revoked).collect();
+        all.retain(|other| !replaced.contains(&(&other.file, &other.server)));
+        all.extend(new);
         Ok(serde_json::to_vec_pretty(&Stored { version: VERSION, approved: all })?)
     })
 }

@@ -1,6 +1,7 @@
 //! Writing what we know in other programs' formats.
 
 mod servers;
+pub mod tools;
 
 pub use servers::{hive, mcp_json};
 

@@ -78,6 +78,11 @@ pub struct Arguments {
 }
 
 impl Arguments {
+    /// An agent's arguments, which go on as they are: it is for their server to judge them.
+    pub fn relayed(json: String) -> Arguments {
+        Arguments { json, credentials: Vec::new() }
+    }
+
     pub fn json(&self) -> &str {
         &self.json
     }

@@ -125,11 +125,16 @@ impl Client {
     }
 
     fn call_request<'a>(&self, tool: &'a Tool, arguments: &str, control: &'a Control) -> Request<'a> {
-        let params = ObjectWriter::default().text("name", &tool.name).raw("arguments", arguments);
+        let passed_on = |object: ObjectWriter, members: &[(String, String)]| {
+            members.iter().fold(object, |object, (key, json)| object.raw(key, json))
+        };
+        let params =
+            passed_on(ObjectWriter::default().text("name", &tool.name).raw("arguments", arguments), &control.params);
         let mirrors =
             if self.mirrors_headers() { headers::mirrors(&tool.input_schema).unwrap_or_default() } else { Vec::new() };
         Request {
             name: Some(&tool.name),
+            meta: passed_on(ObjectWriter::default(), &control.meta),
             mirrored: headers::mirrored(&mirrors, arguments),
             control: Some(control),
             ..Request::new(self.info.revision, "tools/call", params, Some(self.settings.call_timeout))

@@ -94,6 +94,14 @@ pub fn encode(text: &str) -> String {
     }
 }
 
+/// Undoes [`encode`]. `None` if the wrapping is broken.
+pub fn decode(value: &str) -> Option<String> {
+    match value.strip_prefix("=?base64?").and_then(|rest| rest.strip_suffix("?=")) {
+        Some(wrapped) => String::from_utf8(BASE64_STANDARD.decode(wrapped).ok()?).ok(),
+        None => Some(value.into()),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;

@@ -17,6 +17,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use client::Client;
 pub use handshake::ServerInfo;
+pub use peer::{IDENTITY, envelope};
 pub use question::{Question, Reply};
 pub use result::{Binary, Block, ToolResult};
 pub use revision::Revision;
@@ -38,6 +39,8 @@ pub struct Front {
     pub questions: mpsc::Sender<Question>,
     /// Whether it stays long enough to care that a list has changed.
     pub follows_changes: bool,
+    /// Set for every stdio server.
+    pub environment: Vec<(String, String)>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -59,10 +62,13 @@ impl std::fmt::Display for Progress {
 pub struct Control {
     pub cancel: CancellationToken,
     pub on_progress: Box<dyn Fn(Progress) + Send + Sync>,
+    /// Further members of `params` and of `_meta`, as JSON, which a gateway passes on.
+    pub params: Vec<(String, String)>,
+    pub meta: Vec<(String, String)>,
 }
 
 impl Default for Control {
     fn default() -> Control {
-        Control { cancel: CancellationToken::new(), on_progress: Box::new(drop) }
+        Control { cancel: CancellationToken::new(), on_progress: Box::new(drop), params: Vec::new(), meta: Vec::new() }
     }
 }

@@ -30,6 +30,7 @@ pub struct Request<'a> {
     /// The tool that it is about.
     pub name: Option<&'a str>,
     pub params: ObjectWriter,
+    pub meta: ObjectWriter,
     pub mirrored: Pairs,
     /// A subscription has none.
     pub timeout: Option<Duration>,
@@ -39,11 +40,20 @@ pub struct Request<'a> {
 
 impl Request<'_> {
     pub fn new(revision: Revision, method: &'static str, params: ObjectWriter, timeout: Option<Duration>) -> Self {
-        Request { revision, method, name: None, params, mirrored: Vec::new(), timeout, control: None }
+        Request {
+            revision,
+            method,
+            name: None,
+            params,
+            meta: ObjectWriter::default(),
+            mirrored: Vec::new(),
+            timeout,
+            control: None,
+        }
     }
 
     fn text(&mut self, id: RequestId) -> String {
-        let mut meta = ObjectWriter::default();
+        let mut meta = std::mem::take(&mut self.meta);
         if self.control.is_some() {
             meta.push("progressToken", &id.to_string());
         }
@@ -202,7 +212,7 @@ impl Peer {
     }
 }
 
-fn envelope() -> ObjectWriter {
+pub fn envelope() -> ObjectWriter {
     ObjectWriter::default().text("jsonrpc", "2.0")
 }
 

@@ -16,6 +16,7 @@ use url::Url;
 
 pub use http::Http;
 pub use lines::{Line, LineSplitter};
+pub use network::is_loopback;
 pub use sse::{Event, EventParser};
 use stdio::Stdio;
 

@@ -36,7 +36,7 @@ pub fn client(address: &Address) -> Result<Client, Failure> {
     builder.build().map_err(|error| failure(url, error))
 }
 
-fn is_loopback(url: &Url) -> bool {
+pub fn is_loopback(url: &Url) -> bool {
     match url.host() {
         Some(Host::Domain(name)) => name == "localhost" || name.ends_with(".localhost"),
         Some(Host::Ipv4(address)) => address.is_loopback(),

@@ -83,6 +83,27 @@ pub enum ServerAction {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Curate {
+    Vary,
+    Revert,
+    Tag,
+    Toggle,
+    ToggleAll,
+    OnlyToolset,
+    Toolsets,
+    UseToolset(usize),
+    NewToolset,
+    DeleteToolset,
+    Export,
+    ExportCatalog,
+    ExportRaw,
+    ExportMarkdown,
+    Snippet,
+    /// To the suggestion at this position; with none, the orphan is deleted.
+    Reattach(Option<usize>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
     Help,
     Palette,
@@ -125,6 +146,7 @@ pub enum Action {
     Edit(Edit),
     Form(FormAction),
     Server(ServerAction),
+    Curate(Curate),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -141,6 +163,7 @@ pub enum Context {
     RowMenu,
     Question,
     ServerForm,
+    Variation,
     Credential,
     Document,
     Feed,
@@ -164,11 +187,12 @@ impl Context {
             Context::ChoiceRow => "On a choice, boolean or union",
             Context::GroupRow => "On an object or list",
             Context::AddRow => "On an add row",
-            Context::JsonRow => "In JSON of several lines",
+            Context::JsonRow => "In JSON of several lines, or a description",
             Context::Form => "In a form",
             Context::RowMenu => "In a row's menu",
             Context::Question => "In a server's question",
             Context::ServerForm => "Adding or editing a server",
+            Context::Variation => "In a variation",
             Context::Credential => "Saving a credential for a project",
             Context::Document => "In a result, schema or other document",
             Context::Feed => "Wire, Log and Problems",

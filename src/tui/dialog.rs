@@ -12,7 +12,7 @@ use super::keymap::Keymap;
 use super::layout::centred;
 use super::scroll::Scroll;
 use super::server_form::ServerForm;
-use crate::catalog::Tool;
+use crate::catalog::{Curation, Tool};
 use crate::config::Entry;
 use crate::form::{Arguments, Path};
 use crate::mcp::Question;
@@ -79,7 +79,8 @@ impl Menu {
                     &Styled::new(Tone::Key, format!("{} ", item.key)),
                 ),
                 None => {
-                    canvas.line(row, &Styled::new(Tone::Accent, format!(" {}  ", item.key)).then(tone, &item.label))
+                    let key = if item.key.is_empty() { " ".into() } else { format!(" {}  ", item.key) };
+                    canvas.line(row, &Styled::new(Tone::Accent, key).then(tone, &item.label))
                 }
             }
         });
@@ -99,6 +100,9 @@ pub enum Purpose {
     Save(Export),
     /// A new server.
     Snippet,
+    Tag(Vec<Arc<Tool>>),
+    /// The name of a new one.
+    Toolset,
 }
 
 /// What a confirmation goes ahead with.
@@ -106,6 +110,9 @@ pub enum Deed {
     Call(Arc<Tool>, Arguments),
     Approve(Arc<Entry>),
     Remove(Arc<Entry>),
+    DeleteToolset,
+    /// Those that it has waiting, as they were shown.
+    ApproveVariations(Arc<Curation>),
     Quit,
 }
 
@@ -148,6 +155,7 @@ impl Dialog {
 
     pub fn contexts(&self) -> Vec<Context> {
         match self {
+            Dialog::Menu(Menu { letters: Some(Context::Picking), .. }) => vec![Context::Picking, Context::List],
             Dialog::Menu(Menu { letters: Some(letters), .. }) => vec![*letters, Context::Picking],
             Dialog::Menu(_) | Dialog::Prompt { .. } => vec![Context::Picking, Context::Text],
             Dialog::Confirm { .. } => vec![Context::Confirming, Context::List],
@@ -206,6 +214,10 @@ impl Dialog {
             }
             Dialog::Prompt { purpose: Purpose::Snippet, .. } => "Add a server".into(),
             Dialog::Server(server) => server.title(),
+            Dialog::Prompt { purpose: Purpose::Toolset, .. } => "Name of the new toolset".into(),
+            Dialog::Prompt { purpose: Purpose::Tag(tools), .. } => {
+                format!("Tag {} (-tag removes one)", crate::text::counted(tools.len(), "tool"))
+            }
             Dialog::Question { question, .. } => format!("{} asks", question.server),
         };
         let inner = canvas.panel(area, &Styled::new(Tone::Accent, format!(" {title}")), &Styled::default(), true);

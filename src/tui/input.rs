@@ -100,6 +100,10 @@ impl Input {
             loop {
                 // The last column stays free for the cursor.
                 let length = canvas::row_end(rest, width - 1).max(rest.chars().next().map_or(0, char::len_utf8));
+                let length = rest[..length]
+                    .rfind(' ')
+                    .filter(|space| length < rest.len() && *space > length / 2)
+                    .map_or(length, |space| space + 1);
                 if let Some(at) = to_cursor.filter(|at| *at < length || length == rest.len()) {
                     window.cursor = (canvas::width(&rest[..at]), window.rows.len());
                 }

@@ -2,7 +2,7 @@
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
-use super::action::{Action, Context, Edit, FormAction, Motion, Panel, ServerAction};
+use super::action::{Action, Context, Curate, Edit, FormAction, Motion, Panel, ServerAction};
 
 /// A place, an action, its name, its keys, its word in the key bar if any, and what it does.
 type Entry = (Context, Action, &'static str, &'static str, &'static str, &'static str);
@@ -11,6 +11,7 @@ type Entry = (Context, Action, &'static str, &'static str, &'static str, &'stati
 const TABLE: &[Entry] = {
     use Action as A;
     use Context::*;
+    use Curate as C;
     use FormAction as F;
     use ServerAction as S;
     &[
@@ -24,11 +25,20 @@ const TABLE: &[Entry] = {
         (Servers, A::Server(S::Remove), "remove_server", "d", "remove", "Remove this server from its file"),
         (Servers, A::Server(S::Disconnect), "disconnect", "x", "disconnect", "Disconnect this server"),
         (Servers, A::Server(S::Revoke), "revoke", "X", "", "Take this server's approval back"),
+        (Servers, A::Curate(C::Export), "export_server", "E", "", "Export this server's tools"),
         (Servers, A::Restart, "restart_server", "R", "restart", "Restart or reconnect this server"),
 
         (Tools, A::Open, "open_tool", "enter", "fill in", "Open the tool's form, or fold a group"),
         (Tools, A::Search, "search_tools", "/", "search", "Search the tools of all servers"),
-        (Tools, A::NextTab(1), "show_schema", "]", "schema", "Switch between the form and the schema"),
+        (Tools, A::NextTab(1), "show_schema", "]", "schema", "Next of form, schema and variation"),
+        (Tools, A::Curate(C::Vary), "vary", "v", "vary", "Edit the tool's variation"),
+        (Tools, A::Curate(C::Toggle), "toggle_in_toolset", "space", "toolset", "Add the tool or group to the toolset, or drop it"),
+        (Tools, A::Curate(C::ToggleAll), "toggle_all_in_toolset", "A", "", "Add all tools in the list to the toolset, or drop them"),
+        (Tools, A::Curate(C::Toolsets), "toolsets", "T", "", "Choose, make or delete a toolset"),
+        (Tools, A::Curate(C::OnlyToolset), "only_toolset", "O", "", "List only the toolset's tools, or all again"),
+        (Tools, A::Curate(C::Tag), "tag", "#", "", "Tag the tool, the group or all that a search has found"),
+        (Tools, A::Curate(C::Export), "export", "E", "", "Export the tools in the list"),
+        (Tools, A::Curate(C::Snippet), "serve_snippet", "S", "", "Show how to serve the toolset to an agent"),
         (Tools, A::Group, "group", "o", "group", "Group by server, by namespace, or not at all"),
         (Tools, A::Fold, "fold_group", "left h", "", "Fold the group"),
         (Tools, A::Unfold, "unfold_group", "right l", "", "Unfold the group"),
@@ -49,6 +59,7 @@ const TABLE: &[Entry] = {
         (Question, A::Back, "dismiss", "esc", "dismiss", "Dismiss the question"),
 
         (ServerForm, A::Server(S::Discard), "discard_server", "ctrl-x", "discard", "Close without keeping what was typed"),
+        (Variation, A::Curate(C::Revert), "revert_variation", "ctrl-x", "revert", "Drop the unsaved changes"),
         (Credential, A::Server(S::UseVariables), "use_variables", "v", "", "Write variables in place of the credentials"),
         (Credential, A::Server(S::KeepInUsersFile), "keep_in_users_file", "u", "", "Save the server in your own file"),
 
@@ -88,7 +99,7 @@ const TABLE: &[Entry] = {
         (RowMenu, A::Preview, "menu_preview", "p", "", "Preview the request"),
         (RowMenu, A::SendAnyway, "send_anyway", "s", "", "Send anyway, unchecked"),
 
-        (Feed, A::Open, "open_entry", "enter", "read", "Read the entry"),
+        (Feed, A::Open, "open_entry", "enter", "read", "Read the entry, or mend the problem"),
         (Feed, A::Search, "filter", "/", "filter", "Filter the entries"),
         (Feed, A::NextTab(1), "next_feed", "]", "next tab", "Next of Wire, Log and Problems"),
         (Feed, A::Copy, "copy_entry", "y", "copy", "Copy the entry"),

@@ -16,6 +16,7 @@ mod scroll;
 mod server_form;
 mod terminal;
 mod theme;
+mod variation_tab;
 
 use std::io::{self, IsTerminal, Write};
 use std::path::Path;
@@ -66,7 +67,7 @@ pub async fn run(loader: Loader, config: Config, options: Options) -> io::Result
     let signals = EndSignals::listen()?;
     let terminal = Terminal::take(options.mouse)?;
     let screen = terminal.area()?;
-    let (workspace, questions) = Workspace::new(options.flags, true);
+    let (workspace, questions) = Workspace::new(options.flags, true, Vec::new());
     let mut app = App::new(workspace, (loader, config), options, theme, screen);
     let runner = Runner {
         terminal,

@@ -14,6 +14,8 @@ pub struct WireLog {
     unasked: VecDeque<ExchangeId>,
     last_id: ExchangeId,
     bytes: usize,
+    /// Lowers the limit where nobody is there to look.
+    pub most_bytes: Option<usize>,
     latest_request: Option<ExchangeId>,
 }
 
@@ -61,7 +63,7 @@ impl WireLog {
                 &mut self.unasked
             } else if self.requests.len() > limits::WIRE_EXCHANGES {
                 &mut self.requests
-            } else if self.bytes > limits::WIRE_BYTES {
+            } else if self.bytes > self.most_bytes.unwrap_or(limits::WIRE_BYTES) {
                 if self.exchanges.keys().next() == self.requests.front() {
                     &mut self.requests
                 } else {

@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use server::{Phase, Server, ServerState};
 
-use crate::catalog::Tool;
+use crate::catalog::{Catalog, Curation, Listing, Tool};
 use crate::config::{Answers, Entry, Tuning};
 use crate::diagnose::{Diagnosis, Failure, Severity};
 use crate::form::Arguments;
@@ -21,7 +21,7 @@ use crate::mcp::{Control, Front, Question, ToolResult};
 use crate::monitor::Monitor;
 use crate::source::Source;
 use crate::text;
-use crate::transport::process;
+use crate::transport::{Pairs, process};
 
 /// How a call ended.
 #[derive(Clone, Debug)]
@@ -44,19 +44,34 @@ pub struct Workspace {
     pub monitor: Arc<Monitor>,
     pub servers: Vec<Arc<Server>>,
     shared: Arc<Shared>,
+    curation: Arc<Curation>,
+    /// With the lists that it was made from, and whether each was current.
+    catalog: Mutex<Option<(Vec<Listed>, Arc<Catalog>)>>,
 }
+
+type Listed = (Arc<[Arc<Tool>]>, bool);
 
 impl Workspace {
     /// Questions to the user arrive on the receiver.
-    pub fn new(flags: Tuning, follows_changes: bool) -> (Workspace, mpsc::Receiver<Question>) {
+    pub fn new(flags: Tuning, follows_changes: bool, environment: Pairs) -> (Workspace, mpsc::Receiver<Question>) {
         let ((questions, asked), monitor) = (mpsc::channel(1), Arc::new(Monitor::default()));
-        let shared = Shared {
+        let shared = Arc::new(Shared {
             monitor: monitor.clone(),
-            front: Front { questions, follows_changes },
+            front: Front { questions, follows_changes, environment },
             flags,
             answers: Mutex::default(),
-        };
-        (Workspace { monitor, servers: Vec::new(), shared: Arc::new(shared) }, asked)
+        });
+        (Workspace { monitor, servers: Vec::new(), shared, curation: Arc::default(), catalog: Mutex::default() }, asked)
+    }
+
+    pub fn curation(&self) -> &Arc<Curation> {
+        &self.curation
+    }
+
+    pub fn set_curation(&mut self, curation: Curation) {
+        if *self.curation != curation {
+            (self.curation, self.catalog) = (Arc::new(curation), Mutex::default());
+        }
     }
 
     /// Makes the servers those of `entries`. Each that may start and is new or changed connects in the background.
@@ -114,8 +129,33 @@ impl Workspace {
         self.servers.iter().find(|server| server.name() == name)
     }
 
-    pub fn tools(&self) -> Vec<Arc<Tool>> {
-        self.servers.iter().flat_map(|server| server.state().tools.to_vec()).collect()
+    /// All tools with their variations applied. It is the same `Arc` for as long as nothing has changed.
+    pub fn catalog(&self) -> Arc<Catalog> {
+        let listed = |server: &Arc<Server>| {
+            let state = server.state();
+            (state.tools, matches!(state.phase, Phase::Ready { .. }))
+        };
+        let (lists, mut cached): (Vec<_>, _) = (self.servers.iter().map(listed).collect(), self.catalog.lock());
+        let is_same = |old: &[Listed]| {
+            old.len() == lists.len()
+                && old.iter().zip(&lists).all(|(old, new)| Arc::ptr_eq(&old.0, &new.0) && old.1 == new.1)
+        };
+        if let Some((_, catalog)) = cached.as_ref().filter(|(old, _)| is_same(old)) {
+            return catalog.clone();
+        }
+        let listings = self.servers.iter().zip(&lists).map(|(server, (tools, is_current))| Listing {
+            server: server.name(),
+            tools,
+            is_current: *is_current,
+        });
+        let catalog = Arc::new(self.curation.apply(&listings.collect::<Vec<_>>()));
+        let problems = catalog.orphans.iter().map(|orphan| &orphan.diagnosis).chain(&catalog.clashes);
+        self.monitor.problems.lock().replace(
+            &Arc::from("variations"),
+            problems.map(|diagnosis| (Severity::Warning, diagnosis.clone())).collect(),
+        );
+        *cached = Some((lists, catalog.clone()));
+        catalog
     }
 
     fn source_of(&self, tool: &Tool) -> Result<Arc<dyn Source>, Failure> {
@@ -124,7 +164,7 @@ impl Workspace {
 
     /// The request that [`Workspace::call`] would send.
     pub fn preview(&self, tool: &Tool, arguments: &Arguments) -> Result<String, Failure> {
-        Ok(self.source_of(tool)?.preview(tool, arguments.json()))
+        Ok(self.source_of(tool)?.preview(tool.source(), arguments.json()))
     }
 
     /// Sends one call and records how it ended. [`Arguments`] exist only once the form has passed them.
@@ -144,7 +184,7 @@ impl Workspace {
             let ready = control.cancel.run_until_cancelled(server.settled()).await;
             let started = Instant::now();
             let result = match ready.ok_or(Failure::Cancelled).and_then(|()| server.source()) {
-                Ok(source) => source.call(&tool, arguments, &control).await,
+                Ok(source) => source.call(tool.source(), arguments, &control).await,
                 Err(failure) => Err(failure),
             };
             let outcome = Outcome { result, duration: started.elapsed() };

@@ -108,7 +108,7 @@ impl Server {
         }
     }
 
-    pub(super) async fn settled(&self) {
+    pub async fn settled(&self) {
         let _ = self.state.subscribe().wait_for(|state| !matches!(state.phase, Phase::Connecting { .. })).await;
     }
 
@@ -174,7 +174,12 @@ impl Server {
             answers.extend(inputs::ask(open, &self.shared.front, &self.reporter).await?);
             self.shared.answers.lock().insert(key, answers.clone());
         }
-        self.reporter.monitor.learn_secrets(|secrets| entry.resolve(&answers, secrets)).map_err(Failure::config)
+        let mut endpoint =
+            self.reporter.monitor.learn_secrets(|secrets| entry.resolve(&answers, secrets)).map_err(Failure::config)?;
+        if let Endpoint::Stdio(launch) = &mut endpoint {
+            launch.env.extend_from_slice(&self.shared.front.environment);
+        }
+        Ok(endpoint)
     }
 
     async fn live(&self, entry: &Entry, stop: &CancellationToken) {

@@ -22,6 +22,9 @@ const NO_FORM: &str = "There is no form here";
 
 impl App {
     pub(super) fn send(&mut self, anyway: bool) -> Done {
+        if self.is_varying() {
+            return self.save_variation();
+        }
         let form = self.form_mut().ok_or(NO_FORM)?;
         let reading = form.reading();
         let Some(arguments) = reading.arguments().or_else(|| anyway.then(|| reading.arguments_anyway())) else {
@@ -51,7 +54,7 @@ impl App {
             .filter(|_| !self.layout.of(Panel::Result).is_empty())
             .ok_or("There is no call in view")?;
         // The tool as it is listed now, for it may have changed with a restart.
-        let listed = self.listed.iter().flat_map(|tools| tools.iter()).find(|tool| tool.is(&call.tool));
+        let listed = self.catalog.tools.iter().find(|tool| tool.is(&call.tool));
         self.request_call(listed.unwrap_or(&call.tool).clone(), call.arguments.clone())
     }
 
@@ -70,15 +73,15 @@ impl App {
                 self.keymap.key_of("restart")
             ));
         }
-        if tool.hints().says_destructive() {
-            let warning = Styled::new(Tone::Warning, format!("{} marks this tool as destructive.", tool.server));
-            self.dialogs.push(Dialog::confirm(
-                format!("Call {}?", tool.name),
-                vec![warning],
-                Deed::Call(tool, arguments),
-            ));
-        } else {
-            self.call(tool, arguments);
+        let is_left_to_hints = tool.variation().is_none_or(|variation| variation.confirm.is_none());
+        let warning = (is_left_to_hints && tool.hints().says_destructive())
+            .then(|| format!("{} marks this tool as destructive.", tool.server));
+        match self.confirmations.question(&tool).or(warning) {
+            Some(question) => {
+                let lines = Styled::lines(Tone::Warning, "", &question).collect();
+                self.dialogs.push(Dialog::confirm(format!("Call {}?", tool.name), lines, Deed::Call(tool, arguments)));
+            }
+            None => self.call(tool, arguments),
         }
         Ok(())
     }
@@ -89,6 +92,7 @@ impl App {
         let control = Control {
             cancel: call.cancel.clone(),
             on_progress: Box::new(move |latest| *progress.lock() = Some(latest)),
+            ..Control::default()
         };
         let calling = self.workspace.call(tool, arguments, control);
         self.effects.push(Effect::Task(Box::pin(async move { Message::Finished(id, calling.await) })));
@@ -122,7 +126,11 @@ impl App {
                 self.quit_armed = true;
                 self.toast = Some(Styled::new(
                     Tone::Warning,
-                    format!("Press {} again to quit", self.keymap.key_of("interrupt")),
+                    format!(
+                        "Press {} again to quit{}",
+                        self.keymap.key_of("interrupt"),
+                        if self.unsaved().is_empty() { "" } else { " and drop what is unsaved" }
+                    ),
                 ));
             }
         }
@@ -131,7 +139,7 @@ impl App {
     pub(super) fn preview(&mut self) -> Done {
         let reading = self.form().ok_or(NO_FORM)?.reading();
         let arguments = reading.arguments_anyway();
-        let request = match self.detail.tool().filter(|_| self.dialogs.is_empty()) {
+        let request = match self.detail.tool().filter(|_| self.dialogs.is_empty() && !self.is_varying()) {
             Some(tool) => self.workspace.preview(tool, &arguments).map_err(|failure| failure.diagnosis().what)?,
             None => arguments.json().to_owned(),
         };

@@ -13,7 +13,7 @@ impl App {
     /// Reads the files now, because the next step depends on them.
     pub(super) fn reload(&mut self) {
         self.config_generation += 1;
-        let config = self.loader.load(true);
+        let config = self.loader.load();
         self.apply_config(config);
     }
 
@@ -22,7 +22,7 @@ impl App {
         self.config_generation += 1;
         let (mut loader, generation) = (self.loader.clone(), self.config_generation);
         self.effects.push(Effect::Work(Box::new(move || {
-            let config = loader.load(true);
+            let config = loader.load();
             Message::Reloaded(generation, Box::new((loader, config)))
         })));
     }
@@ -35,7 +35,7 @@ impl App {
     }
 
     pub(super) fn apply_config(&mut self, config: Config) {
-        let Config { entries, look, errors, warnings, files } = config;
+        let Config { entries, look, curation, errors, warnings, files } = config;
         let (keymap, mut mistakes) = Keymap::remapped(&look.keys);
         let theme = look.theme.as_ref().filter(|_| self.options.theme.is_none());
         let theme = theme.map(|theme| {
@@ -63,6 +63,7 @@ impl App {
 
         let selected = self.workspace.servers.get(self.servers.cursor).map(|server| server.entry().origin().clone());
         self.workspace.set_entries(entries);
+        self.workspace.set_curation(curation);
         // By its file and not its name, which an approval can change.
         selected.inspect(|old| self.select_server(|origin| origin.file == old.file && origin.name == old.name));
         self.effects.push(Effect::Watch(files));

@@ -71,7 +71,15 @@ impl App {
                 viewer.scroll(motion.rows(10).clamp(-10_000, 10_000))
             }
             (Dialog::Confirm { .. }, Action::Confirm) => match self.dialogs.pop() {
-                Some(Dialog::Confirm { deed: Deed::Call(tool, arguments), .. }) => self.call(tool, arguments),
+                Some(Dialog::Confirm { deed: Deed::Call(tool, arguments), .. }) => {
+                    self.confirmations.agree(&tool);
+                    self.call(tool, arguments);
+                }
+                Some(Dialog::Confirm { deed: Deed::DeleteToolset, .. }) => self.delete_toolset()?,
+                Some(Dialog::Confirm { deed: Deed::ApproveVariations(shown), .. }) => {
+                    self.loader.approve_variations(&shown).map_err(|error| error.what)?;
+                    self.reload();
+                }
                 Some(Dialog::Confirm { deed: Deed::Approve(entry), .. }) => self.approve(&entry)?,
                 Some(Dialog::Confirm { deed: Deed::Remove(entry), .. }) => self.remove_server(&entry)?,
                 _ => self.effects.push(Effect::Quit),
@@ -88,6 +96,8 @@ impl App {
         match purpose {
             Purpose::Find { .. } | Purpose::Filter => {}
             Purpose::Snippet => return self.add_from_snippet(&text),
+            Purpose::Tag(tools) => return self.tag(&tools.clone(), &text),
+            Purpose::Toolset => self.name_toolset(text.trim())?,
             Purpose::Key { .. } | Purpose::Save(_) if text.is_empty() => return Err("Type a name".into()),
             Purpose::Key { map, old } => {
                 let (map, old) = (map.clone(), old.clone());
@@ -129,14 +139,23 @@ impl App {
 
     /// Shows one JSON value on its own: a string as its text, which may be JSON in turn.
     pub(super) fn open_value(&mut self, title: String, value: Bytes, pattern: Option<Pattern>) {
-        let (mut viewer, mut document) = (Viewer::default(), self.around().document());
-        viewer.show((), (), &self.workspace.monitor, || {
-            (value.len(), move || {
-                document.text(&if value.starts_with(b"\"") { json::decode(&value).into_owned().into() } else { value });
-                document
-            })
+        let mut document = self.around().document();
+        self.open_reader_later(title, value.len(), move || {
+            document.text(&if value.starts_with(b"\"") { json::decode(&value).into_owned().into() } else { value });
+            document
         });
-        viewer.pattern = pattern;
+        self.viewer_mut().into_iter().for_each(|viewer| viewer.pattern.clone_from(&pattern));
+    }
+
+    /// Opens a document that is made from `size` bytes, off the UI task if they are many.
+    pub(super) fn open_reader_later(
+        &mut self,
+        title: String,
+        size: usize,
+        build: impl FnOnce() -> Document + Send + 'static,
+    ) {
+        let mut viewer = Viewer::default();
+        viewer.show((), (), &self.workspace.monitor, || (size, build));
         self.dialogs.push(Dialog::Reader { title, viewer });
     }
 

@@ -9,7 +9,7 @@ use crate::tui::dialog::{Deed, Dialog, Menu, Purpose};
 use crate::tui::form::Need;
 use crate::tui::keymap;
 use crate::tui::panels::activity::Tab;
-use crate::tui::panels::detail::Subject;
+use crate::tui::panels::detail::{self, Subject};
 
 /// The error says why something could not be done, and is shown in the key bar.
 pub(super) type Done = Result<(), String>;
@@ -26,7 +26,7 @@ impl App {
         use Context::*;
         let wire = (self.activity.tab == Tab::Wire).then_some(Wire);
         let own = match (self.focus, self.form()) {
-            (_, Some(form)) => form.contexts(),
+            (_, Some(form)) => form.contexts().into_iter().chain(self.is_varying().then_some(Variation)).collect(),
             (Panel::Tools, _) if self.tools.typing => vec![Picking, Text],
             (Panel::Servers, _) if self.workspace.servers.is_empty() => vec![Welcome],
             (Panel::Tools, _) if self.is_unstarted() => vec![Welcome],
@@ -92,12 +92,9 @@ impl App {
     pub(super) fn perform(&mut self, action: Action) -> Done {
         match action {
             Action::Interrupt => self.interrupt(),
-            Action::Quit if !self.put_aside.is_empty() => {
-                let lines = self
-                    .put_aside
-                    .iter()
-                    .map(|server| Styled::new(Tone::Plain, format!("Not saved: {}", server.title())))
-                    .collect();
+            Action::Quit if !self.unsaved().is_empty() => {
+                let lines =
+                    self.unsaved().iter().map(|what| Styled::new(Tone::Plain, format!("Not saved: {what}"))).collect();
                 self.dialogs.push(Dialog::confirm("Quit?".into(), lines, Deed::Quit));
             }
             Action::Quit => self.effects.push(Effect::Quit),
@@ -134,7 +131,8 @@ impl App {
             (Action::Zoom, _) => self.zoomed = !self.zoomed,
             (Action::Back, _) => self.back(),
             (Action::NextTab(by), Panel::Activity) => self.activity.switch_tab(by),
-            (Action::NextTab(_), _) => self.detail.shows_schema = !self.detail.shows_schema,
+            (Action::NextTab(by), _) => self.detail.switch_tab(by),
+            (Action::Curate(action), _) => self.curate(action)?,
             (Action::StartDemo, _) => {
                 let demo = crate::demo::entries(self.options.flags.protocol.is_some());
                 self.loader.add_typed(demo.map_err(|error| format!("Cannot start the demo: {error}"))?);
@@ -150,7 +148,7 @@ impl App {
             (Action::ToggleRaw, Panel::Result) => self.results.raw = !self.results.raw,
             (Action::ToggleRaw, _) if self.form().is_none() => {
                 let from_form = self.detail.form().is_some();
-                self.detail.shows_schema |= from_form;
+                self.detail.tab = if from_form { detail::Tab::Schema } else { self.detail.tab };
                 self.detail.raw = from_form || !self.detail.raw;
             }
             (Action::Search, Panel::Servers | Panel::Tools) => self.search_tools(),
@@ -198,7 +196,7 @@ impl App {
                 {
                     return Err("No tool matches".into());
                 }
-                self.detail.shows_schema = false;
+                self.detail.tab = detail::Tab::Call;
                 self.focus_on(Panel::Detail);
             }
             Action::Copy => self.copy(self.tools.selected().ok_or("There is no tool here")?.name.clone().into())?,
@@ -210,6 +208,7 @@ impl App {
     fn perform_on_feed(&mut self, action: Action) -> Done {
         match action {
             Action::Move(motion) => self.activity.apply(motion),
+            Action::Open if self.offer_remedies() => {}
             Action::Open => self.activity.read(),
             Action::Search => self.dialogs.push(Dialog::prompt(Purpose::Filter, self.activity.filter())),
             Action::Copy => self.copy(self.activity.export(false, self.around())?.bytes)?,

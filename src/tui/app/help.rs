@@ -7,6 +7,7 @@ use crate::tui::canvas;
 use crate::tui::dialog::{Dialog, Menu, MenuItem};
 use crate::tui::document::Document;
 use crate::tui::keymap::Binding;
+use crate::tui::panels::detail::Tab;
 
 use crate::config::Scope;
 use crate::workspace::Phase;
@@ -30,6 +31,7 @@ impl App {
     fn is_worth_showing(&self, binding: &Binding) -> bool {
         let in_form = self.form().is_some();
         match binding.action {
+            Action::Preview | Action::ToggleRaw if self.is_varying() => false,
             Action::Interrupt => self.results.in_view().is_some_and(|call| call.is_running()),
             Action::Repeat => self.results.in_view().is_some() && !in_form && self.focus != Panel::Activity,
             Action::Back => {
@@ -44,14 +46,14 @@ impl App {
             Action::Server(ServerAction::Disconnect) | Action::Restart if binding.context == Context::Servers => {
                 self.server().is_ok_and(|server| !matches!(server.state().phase, Phase::Idle))
             }
-            _ if binding.context == Context::Tools => self.listed.iter().any(|tools| !tools.is_empty()),
+            _ if binding.context == Context::Tools => !self.catalog.tools.is_empty(),
             _ if binding.context != Context::Panels => true,
             Action::Restart => self.server().is_ok_and(|server| matches!(server.state().phase, Phase::Failed(_))),
             Action::ToggleRaw => {
                 self.focus != Panel::Servers
                     && !in_form
                     && self.focus != Panel::Activity
-                    && (self.focus != Panel::Tools || self.detail.shows_schema)
+                    && (self.focus != Panel::Tools || self.detail.tab == Tab::Schema)
             }
             Action::ServerInfo => self.focus == Panel::Tools && self.detail.tool().is_some(),
             _ => !in_form,
@@ -69,7 +71,8 @@ impl App {
         });
         let mut items: Vec<(&str, &str)> = Vec::new();
         for binding in bindings {
-            let saves = binding.action == Action::Send && matches!(self.dialogs.last(), Some(Dialog::Server(_)));
+            let saves = binding.action == Action::Send
+                && (self.is_varying() || matches!(self.dialogs.last(), Some(Dialog::Server(_))));
             let new_word = if saves { Some("save") } else { binding.bar_word }
                 .filter(|word| items.iter().all(|(_, shown)| shown != word));
             items.extend(new_word.and_then(|word| Some((self.live_keys(binding, &contexts).next()?, word))));

@@ -17,7 +17,7 @@ use crate::tui::panels::servers;
 use crate::tui::server_form::ServerForm;
 use crate::workspace::Phase;
 
-fn said(diagnosis: Diagnosis) -> String {
+pub(super) fn said(diagnosis: Diagnosis) -> String {
     format!("{}. {}", diagnosis.what, diagnosis.fix)
 }
 
@@ -140,7 +140,7 @@ impl App {
         Ok(())
     }
 
-    fn offer_new_server(&mut self, name: &str, definition: Definition) {
+    pub(super) fn offer_new_server(&mut self, name: &str, definition: Definition) {
         let (usual, places) = (self.loader.destination(), &self.loader.places);
         let others = [places.user_file(), places.project_file()].into_iter().filter(|path| *path != usual.path);
         let destinations =
@@ -162,6 +162,7 @@ impl App {
 
     pub(super) fn close_server_form(&mut self, discard: bool) {
         let Some(Dialog::Server(mut server)) = self.dialogs.pop() else { return };
+        self.awaiting_server = None;
         server.trial = None;
         server.report(Vec::new());
         if !discard && (server.form.is_touched() || server.replaces.is_none()) {
@@ -239,6 +240,8 @@ impl App {
 
     fn write_server(&mut self, change: &Change, found: String) -> Done {
         let saved = self.loader.save(change);
+        let awaiting = self.awaiting_server.take_if(|_| saved.is_ok());
+        awaiting.iter().for_each(|(old_name, _)| self.loader.selection.typed.retain(|typed| typed.name != *old_name));
         self.reload();
         if let Err(refusal) = saved {
             let server = self.server_form()?;
@@ -260,7 +263,7 @@ impl App {
             change.destination.shown,
             to_set.map_or(found, |names| format!(". Set {names} before the next run"))
         ));
-        Ok(())
+        awaiting.map_or(Ok(()), |(old_name, curating)| self.resume_curating(&old_name, &change.name, curating))
     }
 
     fn offer_ways_to_keep_credentials(&mut self, untested: bool) -> Done {

@@ -2,6 +2,7 @@
 
 mod calling;
 mod configuring;
+mod curating;
 mod dialogs;
 mod dispatch;
 mod help;
@@ -30,13 +31,13 @@ use super::keymap::Keymap;
 use super::layout::{Layout, Wishes};
 use super::panels::Surroundings;
 use super::panels::activity::Activity;
-use super::panels::detail::{Detail, Subject};
+use super::panels::detail::{Detail, Subject, Tab};
 use super::panels::result::{CallId, Results};
 use super::panels::tools::ToolList;
 use super::scroll::Scroll;
 use super::server_form::ServerForm;
 use super::theme::Theme;
-use crate::catalog::Tool;
+use crate::catalog::{Catalog, Confirmations, Tool};
 use crate::config::{Change, Config, Loader, Look};
 use crate::diagnose::{Diagnosis, Failure};
 use crate::mcp::Question;
@@ -90,8 +91,13 @@ pub struct App {
     zoomed: bool,
     revealed: bool,
     servers: Scroll,
-    /// Each server's tools as last taken into the list.
-    listed: Vec<Arc<[Arc<Tool>]>>,
+    /// As last taken into the list.
+    catalog: Arc<Catalog>,
+    /// The toolset that the user has chosen to work on.
+    toolset: Option<String>,
+    /// What waits for the server of this name to be saved.
+    awaiting_server: Option<(String, curating::Curating)>,
+    confirmations: Confirmations,
     tools: ToolList,
     /// Servers, not Tools, was the list that last had the focus.
     about_server: bool,
@@ -147,7 +153,10 @@ impl App {
             focus: Panel::Tools,
             zoomed: false,
             servers: Scroll::default(),
-            listed: Vec::new(),
+            catalog: Arc::default(),
+            toolset: None,
+            awaiting_server: None,
+            confirmations: Confirmations::default(),
             tools: ToolList::default(),
             about_server: false,
             detail: Detail::default(),
@@ -218,7 +227,7 @@ impl App {
     pub fn settle(&mut self) {
         self.take_in_tools();
         self.dialogs.truncate(self.dialogs.iter().position(is_withdrawn).unwrap_or(usize::MAX));
-        self.detail.show(self.subject());
+        self.detail.show(self.subject(), &self.catalog.tools);
         self.results.follow(self.detail.tool());
         let in_view = match &self.detail.subject {
             Subject::Tool(tool) => Some(&*tool.server),
@@ -239,7 +248,7 @@ impl App {
             focus: self.focus,
             zoomed: self.zoomed,
             servers: self.workspace.servers.len(),
-            form_height: self.detail.form().map(Form::wanted_height),
+            form_height: self.detail.form().filter(|_| self.detail.tab == Tab::Call).map(Form::wanted_height),
             has_result: self.detail.tool().is_some_and(of_this_tool),
             result_is_fresh: self.result_is_fresh,
         };
@@ -258,14 +267,22 @@ impl App {
     }
 
     fn take_in_tools(&mut self) {
-        let lists: Vec<_> = self.workspace.servers.iter().map(|server| server.state().tools).collect();
-        if lists.len() == self.listed.len() && lists.iter().zip(&self.listed).all(|(new, old)| Arc::ptr_eq(new, old)) {
-            return;
+        let catalog = self.workspace.catalog();
+        if !Arc::ptr_eq(&catalog, &self.catalog) {
+            self.effects.push(Effect::PrepareSearch(catalog.tools.clone()));
+            self.tools.set_tools(catalog.tools.clone());
+            self.catalog = catalog;
+            self.mark_toolset();
         }
-        let all: Arc<[_]> = lists.concat().into();
-        self.effects.push(Effect::PrepareSearch(all.clone()));
-        self.tools.set_tools(all);
-        self.listed = lists;
+    }
+
+    fn is_varying(&self) -> bool {
+        self.holder().is_none() && self.focus == Panel::Detail && self.detail.variation().is_some()
+    }
+
+    /// What quitting would lose, in words.
+    fn unsaved(&self) -> Vec<String> {
+        self.put_aside.iter().map(ServerForm::title).chain(self.detail.unsaved_variations()).collect()
     }
 
     fn subject(&self) -> Subject {
@@ -273,7 +290,7 @@ impl App {
         if let Some(open) = self.detail.tool().filter(|_| self.focus == Panel::Detail)
             && self.tools.selected().is_none_or(|selected| !selected.is(open))
         {
-            return Subject::Tool(open.clone());
+            return Subject::Tool(self.catalog.tools.iter().find(|tool| tool.is(open)).unwrap_or(open).clone());
         }
         let server = self.workspace.servers.get(self.servers.cursor).cloned();
         match (self.tools.selected(), self.tools.selected_group(), server) {
@@ -281,7 +298,7 @@ impl App {
             _ if self.is_unstarted() => {
                 Subject::Welcome { found: self.workspace.servers.len(), errors: self.config_errors.clone() }
             }
-            (.., Some(server)) if self.listed.iter().all(|tools| tools.is_empty()) => {
+            (.., Some(server)) if self.catalog.tools.is_empty() => {
                 let is_active = |server: &&Arc<Server>| !matches!(server.state().phase, Phase::Idle);
                 Subject::Server(
                     [&server].into_iter().chain(&self.workspace.servers).find(is_active).unwrap_or(&server).clone(),

@@ -112,8 +112,12 @@ impl Document {
         if matches!(Type::of(text.trim_ascii_start()), Type::Object | Type::Array) {
             self.json(text);
         } else {
-            self.sections.push(Section::Plain(Plain::prose(self.masked(text))));
+            self.prose(text);
         }
+    }
+
+    pub fn prose(&mut self, text: &Bytes) {
+        self.sections.push(Section::Plain(Plain::prose(self.masked(text))));
     }
 
     /// A tree, or text if it is not JSON after all.
@@ -223,7 +227,10 @@ impl Document {
                     extension.unwrap_or("bin"),
                 )
             }
-            Section::Plain(plain) => (plain.bytes.clone(), "txt"),
+            Section::Plain(plain) if plain.bytes.starts_with(b"# ") => (plain.bytes.clone(), "md"),
+            Section::Plain(plain) => {
+                (plain.bytes.clone(), if plain.bytes.starts_with(b"{\n") { "json" } else { "txt" })
+            }
             Section::Tree(tree) => (tree.index.bytes().clone(), "json"),
         };
         Ok(Export { bytes, extension: extension.into() })

@@ -82,7 +82,11 @@ impl Form {
         }
     }
 
+    /// The middle column: the type, or in a form of overrides the source's value.
     fn type_label(&self, row: &Row) -> String {
+        if let Some(inherited) = self.inherited.get(&row.label) {
+            return if inherited.is_empty() { "-".into() } else { text::flowing(inherited, 200) };
+        }
         match (&row.control, self.draft.at(&row.path).branch.and_then(|branch| row.field.branches().get(branch))) {
             (Control::Json(_), _) if !matches!(row.field.kind, Kind::Any) => "as JSON".into(),
             (Control::Text(_), Some(branch)) => format!("as {}", branch.type_label()),
@@ -108,17 +112,29 @@ impl Form {
         ]
         .concat();
         introduction.extend((!introduction.is_empty() && height >= 10).then(Styled::default));
+        if !self.inherited.is_empty() {
+            let Columns { label, kind, .. } = self.columns(area.width);
+            let source = canvas::fitted("source", kind);
+            introduction = vec![Styled::new(Tone::Accent, format!(" {:label$}{source}override", ""))];
+        }
         let (above, rest) = canvas::split_top(area, introduction.len() as u16);
 
         let most = usize::from(rest.height).saturating_sub(self.rows.len() + 2).clamp((height / 6).min(3), height / 3);
-        let notes = part(&self.row().map(|row| notes(row, most > 2)).unwrap_or_default(), most);
+        let notes = part(
+            &self.row().filter(|_| self.inherited.is_empty()).map(|row| notes(row, most > 2)).unwrap_or_default(),
+            most,
+        );
         let (fields, below) = canvas::split_bottom(rest, if notes.is_empty() { 0 } else { notes.len() as u16 + 1 });
         Regions { introduction: (above, introduction), fields, notes: (below, notes) }
     }
 
     /// The height at which nothing would need to scroll, roughly.
     pub fn wanted_height(&self) -> usize {
-        let editor = self.input.window(60, EDITOR_LINES, &str::to_owned).rows.len();
+        let editor = self
+            .input
+            .window(usize::from(self.area.width).saturating_sub(6).max(40), EDITOR_LINES, &str::to_owned)
+            .rows
+            .len();
         if self.rows.is_empty() {
             return self.introduction.len() + 2;
         }
@@ -328,6 +344,12 @@ impl Form {
             Control::Group { count: 0, open: true } if row.required && !row.is_set && row.field.implied().is_none() => {
                 Vec::new()
             }
+            Control::Text(_)
+                if self.row().is_some_and(|current| current.path == row.path) && self.inherited_text().is_some() =>
+            {
+                one(Tone::Muted, "inherit (→ copies it)".into())
+            }
+            _ if !row.is_set && !self.inherited.is_empty() => one(Tone::Muted, "inherit".into()),
             _ if !row.is_set => one(Tone::Muted, placeholder(row)),
             Control::Text(Some(text)) if text.is_empty() => one(Tone::String, "\"\"".into()),
             Control::Text(_) | Control::Json(_) if self.hides(row) => one(Tone::Plain, MASK.into()),

@@ -3,6 +3,7 @@
 mod draw;
 mod restructure;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use ratatui::layout::Rect;
@@ -44,6 +45,10 @@ pub struct Form {
     pub notice: Vec<Styled>,
     /// Its text may hold `${VARIABLES}`, which are no credentials.
     pub shows_variables: bool,
+    /// If it overrides something: by field, the value that an unset field inherits.
+    pub inherited: HashMap<String, String>,
+    /// Issues that its owner has found, beyond the schema.
+    remarks: Vec<Issue>,
     draft: Draft,
     rows: Vec<Row>,
     cursor: usize,
@@ -70,6 +75,8 @@ impl Form {
             introduction,
             notice: Vec::new(),
             shows_variables: false,
+            inherited: HashMap::new(),
+            remarks: Vec::new(),
             draft: Draft::default(),
             rows: Vec::new(),
             cursor: 0,
@@ -134,7 +141,19 @@ impl Form {
     }
 
     pub fn reading(&self) -> Reading {
-        self.schema.read(&self.draft)
+        let mut reading = self.schema.read(&self.draft);
+        reading.issues.extend_from_slice(&self.remarks);
+        reading
+    }
+
+    pub fn set_remarks(&mut self, remarks: Vec<Issue>) {
+        self.remarks = remarks;
+        self.issues = self.reading().issues;
+    }
+
+    /// The text that the current row inherits, if it is unset.
+    fn inherited_text(&self) -> Option<&String> {
+        self.inherited.get(&self.row().filter(|row| !row.is_set)?.label).filter(|text| !text.is_empty())
     }
 
     /// Marks every error, missing fields too, and goes to the first. Gives the errors' number.
@@ -219,6 +238,9 @@ impl Form {
     pub fn contexts(&self) -> Vec<Context> {
         let of_row: &[Context] = match self.row().map(|row| (&row.control, row.path.is_root())) {
             Some((Control::Json(_), is_root)) if is_root || self.input.is_multi_line() => {
+                &[Context::JsonRow, Context::Text]
+            }
+            Some((Control::Text(_), _)) if !self.inherited.is_empty() && self.current_name() == "description" => {
                 &[Context::JsonRow, Context::Text]
             }
             Some((Control::Text(_) | Control::Json(_), _)) => &[Context::ValueRow, Context::Text],
@@ -381,7 +403,9 @@ impl Form {
     }
 
     fn edit(&mut self, row: &Row, edit: Edit) {
-        if self.input.is_empty() && matches!(edit, Edit::Backspace | Edit::Delete) {
+        if let Some(inherited) = self.inherited_text().filter(|_| matches!(edit, Edit::Right | Edit::End)).cloned() {
+            let _ = self.insert(&inherited);
+        } else if self.input.is_empty() && matches!(edit, Edit::Backspace | Edit::Delete) {
             if row.is_set && !row.path.is_root() {
                 self.store(Entry::Unset, true);
             }

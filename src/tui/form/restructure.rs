@@ -212,7 +212,10 @@ impl Form {
 
     fn editor_text(&self) -> Need {
         match self.subject() {
-            Ok(Row { control: Control::Text(_), .. }) => Need::Editor { text: self.input.text(), extension: "txt" },
+            Ok(Row { control: Control::Text(_), .. }) => Need::Editor {
+                text: self.inherited_text().cloned().unwrap_or_else(|| self.input.text()),
+                extension: "txt",
+            },
             Ok(Row { control: Control::Json(_), .. }) => Need::Editor { text: self.input.text(), extension: "json" },
             Ok(row) => Need::Editor { text: self.json_at(row), extension: "json" },
             Err(_) => Need::Editor { text: json::pretty(self.reading().json.as_bytes()), extension: "json" },

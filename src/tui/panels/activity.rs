@@ -76,6 +76,10 @@ impl Activity {
         self.feed().ids.get(self.feed().scroll.cursor).copied()
     }
 
+    pub fn selected_problem(&self, monitor: &Monitor) -> Option<crate::diagnose::Diagnosis> {
+        problem(monitor, self.selected().filter(|_| self.tab == Tab::Problems)?).map(|problem| problem.diagnosis)
+    }
+
     pub fn switch_tab(&mut self, by: isize) {
         (self.tab, self.reading) = (TABS[(self.tab as isize + by).rem_euclid(3) as usize], false);
     }

@@ -14,9 +14,10 @@ use crate::tui::canvas::{self, Canvas};
 use crate::tui::document::{Document, Viewer};
 use crate::tui::form::Form;
 use crate::tui::keymap::Keymap;
+use crate::tui::variation_tab::VariationTab;
 use crate::workspace::Server;
 
-const TABS: [&str; 2] = ["Call", "Schema"];
+const TABS: [Tab; 3] = [Tab::Call, Tab::Schema, Tab::Variation];
 const INTRODUCTION_CHARS: usize = 3_000;
 
 #[derive(Clone, Default)]
@@ -33,14 +34,24 @@ pub enum Subject {
     Note(String, String),
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Tab {
+    #[default]
+    Call,
+    Schema,
+    Variation,
+}
+
 #[derive(Default)]
 pub struct Detail {
     pub subject: Subject,
-    pub shows_schema: bool,
+    pub tab: Tab,
     pub raw: bool,
     pub viewer: Viewer,
     /// By URN: the form in view, and every form that has been typed in.
     forms: HashMap<String, (Arc<Tool>, Form)>,
+    /// By URN: the variation in view, and every one with unsaved changes.
+    variations: HashMap<String, VariationTab>,
 }
 
 fn introduction(tool: &Tool) -> Vec<Styled> {
@@ -55,11 +66,11 @@ fn introduction(tool: &Tool) -> Vec<Styled> {
         .filter(|title| text::slug(title) != text::slug(&tool.name) && !description.starts_with(title))
         .map(|title| Styled::new(Tone::Strong, title + "  "));
     let prose = title.unwrap_or_default().then(Tone::Plain, description);
-    [prose].into_iter().filter(|line| !line.plain().is_empty()).chain(tool.marks()).collect()
+    [prose].into_iter().filter(|line| !line.plain().is_empty()).chain([tool.marks()]).collect()
 }
 
 impl Detail {
-    pub fn show(&mut self, subject: Subject) {
+    pub fn show(&mut self, subject: Subject, all: &[Arc<Tool>]) {
         if let Subject::Tool(tool) = &subject
             && self.tool().is_none_or(|shown| !Arc::ptr_eq(shown, tool))
         {
@@ -73,6 +84,42 @@ impl Detail {
             (*made_for, form.introduction) = (tool.clone(), introduction(tool));
         }
         self.subject = subject;
+        if let Some(tool) = self.tool().filter(|_| self.tab == Tab::Variation).cloned() {
+            let urn = tool.urn();
+            self.variations.get_mut(&urn).into_iter().for_each(|tab| tab.review(all));
+            self.variations.retain(|other, tab| tab.is_unsaved() || (*other == urn && tab.is_about(&tool)));
+            self.variations.entry(urn).or_insert_with(|| VariationTab::new(&tool)).review(all);
+        }
+    }
+
+    pub fn switch_tab(&mut self, by: isize) {
+        self.tab = TABS[(self.tab as isize + by).rem_euclid(3) as usize];
+    }
+
+    fn tab_names(&self) -> [&'static str; 3] {
+        let is_unsaved =
+            self.tool().and_then(|tool| self.variations.get(&tool.urn())).is_some_and(VariationTab::is_unsaved);
+        ["Call", "Schema", if is_unsaved { "Variation*" } else { "Variation" }]
+    }
+
+    pub fn variation(&self) -> Option<&VariationTab> {
+        self.variations.get(&self.tool().filter(|_| self.tab == Tab::Variation)?.urn())
+    }
+
+    pub fn variation_mut(&mut self) -> Option<&mut VariationTab> {
+        let urn = self.tool().filter(|_| self.tab == Tab::Variation)?.urn();
+        self.variations.get_mut(&urn)
+    }
+
+    pub fn drop_variation_edit(&mut self) {
+        self.tool()
+            .filter(|_| self.tab == Tab::Variation)
+            .map(|tool| tool.urn())
+            .map(|urn| self.variations.remove(&urn));
+    }
+
+    pub fn unsaved_variations(&self) -> impl Iterator<Item = String> {
+        self.variations.values().filter(|tab| tab.is_unsaved()).map(|tab| format!("the variation of {}", tab.name()))
     }
 
     pub fn tool(&self) -> Option<&Arc<Tool>> {
@@ -81,23 +128,31 @@ impl Detail {
 
     /// The form, if that is what is in view.
     pub fn form(&self) -> Option<&Form> {
-        self.forms.get(&self.tool().filter(|_| !self.shows_schema)?.urn()).map(|(_, form)| form)
+        let call = || self.forms.get(&self.tool().filter(|_| self.tab == Tab::Call)?.urn()).map(|(_, form)| form);
+        self.variation().map(|tab| &tab.form).or_else(call)
     }
 
     pub fn form_mut(&mut self) -> Option<&mut Form> {
-        let urn = self.tool().filter(|_| !self.shows_schema)?.urn();
-        self.forms.get_mut(&urn).map(|(_, form)| form)
+        let urn = self.tool()?.urn();
+        match self.tab {
+            Tab::Call => self.forms.get_mut(&urn).map(|(_, form)| form),
+            Tab::Schema => None,
+            Tab::Variation => self.variations.get_mut(&urn).map(|tab| &mut tab.form),
+        }
     }
 
     pub fn click_title(&mut self, panel: Rect, x: u16) {
-        let tabs_start = panel.right().saturating_sub(canvas::width(&TABS.join("  ")) as u16 + 4);
-        if let Some(tab) = x.checked_sub(tabs_start).and_then(|offset| tab_at(&TABS, offset)) {
-            self.shows_schema = tab == 1;
-        }
+        let names = self.tab_names();
+        let tabs_start = panel.right().saturating_sub(canvas::width(&names.join("  ")) as u16 + 4);
+        self.tab =
+            x.checked_sub(tabs_start).and_then(|offset| tab_at(&names, offset)).map_or(self.tab, |tab| TABS[tab]);
     }
 
     pub fn fit(&mut self, panel: Rect, around: Surroundings) {
         let (area, raw) = (canvas::inside(panel), self.raw);
+        if let Some(tab) = self.variation_mut() {
+            return tab.fit(area);
+        }
         if let Some(form) = self.form_mut() {
             return form.fit(area, around.revealed);
         }
@@ -136,10 +191,13 @@ impl Detail {
             Subject::Note(name, _) => (name.as_str(), Styled::default()),
             Subject::Server(server) => (server.name(), Styled::new(Tone::Muted, "server")),
             Subject::Tool(tool) => {
-                (tool.name.as_str(), Styled { spans: tabs(&TABS, self.shows_schema.into()), ..Styled::default() })
+                (tool.name.as_str(), Styled { spans: tabs(&self.tab_names(), self.tab as usize), ..Styled::default() })
             }
         };
         let inner = canvas.panel(panel, &title(3, name, focused), &note, focused);
+        if let Some(tab) = self.variation() {
+            return tab.draw(canvas, inner, focused);
+        }
         match (self.form(), &self.subject) {
             (Some(form), _) => form.draw(canvas, focused),
             (_, Subject::Note(_, advice)) => canvas.hint(inner, advice),

@@ -1,5 +1,6 @@
 //! Panel 2: the tools of all servers, searched or grouped.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::sync::Arc;
 
@@ -18,6 +19,12 @@ enum Row {
     Tool(usize),
 }
 
+struct Toolset {
+    urns: HashSet<String>,
+    /// Its name, size and cost.
+    summary: String,
+}
+
 pub struct ToolList {
     all: Arc<[Arc<Tool>]>,
     search: Search,
@@ -29,6 +36,8 @@ pub struct ToolList {
     scroll: Scroll,
     /// Until the user has chosen a tool, the cursor stays on the first row while servers arrive.
     pub chosen: bool,
+    toolset: Option<Toolset>,
+    only_toolset: bool,
 }
 
 impl Default for ToolList {
@@ -44,6 +53,8 @@ impl Default for ToolList {
             rows,
             scroll,
             chosen: false,
+            toolset: None,
+            only_toolset: false,
         }
     }
 }
@@ -70,14 +81,58 @@ impl ToolList {
         self.arrange(selected);
     }
 
+    pub fn set_toolset(&mut self, toolset: Option<(String, HashSet<String>)>) {
+        self.toolset = toolset.map(|(name, urns)| {
+            let cost = self.all.iter().filter(|tool| urns.contains(&tool.urn())).map(|tool| tool.tokens()).sum();
+            Toolset { summary: format!("{name} · {} · {}", urns.len(), catalog::tokens::label(cost)), urns }
+        });
+        if self.only_toolset {
+            self.only_toolset = self.toolset.is_some();
+            self.arrange(self.selected().cloned());
+        }
+    }
+
+    pub fn is_member(&self, tool: &Tool) -> bool {
+        self.toolset.as_ref().is_some_and(|toolset| toolset.urns.contains(&tool.urn()))
+    }
+
+    pub fn toggle_only_toolset(&mut self) -> Result<(), &'static str> {
+        self.toolset.as_ref().ok_or("There is no toolset yet")?;
+        self.only_toolset = !self.only_toolset;
+        self.arrange(self.selected().cloned());
+        Ok(())
+    }
+
+    pub fn is_narrowed(&self) -> bool {
+        self.only_toolset || !self.search.query.is_empty()
+    }
+
+    fn matches(&self) -> Cow<'_, [usize]> {
+        match self.only_toolset {
+            true => self.search.matches.iter().copied().filter(|at| self.is_member(&self.all[*at])).collect(),
+            false => Cow::Borrowed(&self.search.matches),
+        }
+    }
+
+    /// The tools of the selected group, or else all that the list shows.
+    pub fn in_view(&self) -> Vec<Arc<Tool>> {
+        let of_group = |(label, _)| {
+            catalog::group(&self.all, &self.matches(), self.grouping).into_iter().find(|group| group.label == label)
+        };
+        let positions =
+            self.selected_group().and_then(of_group).map_or_else(|| self.matches().into_owned(), |group| group.members);
+        positions.into_iter().map(|at| self.all[at].clone()).collect()
+    }
+
     /// Makes the rows anew, and stays on `selected` if it is among them.
     fn arrange(&mut self, selected: Option<Arc<Tool>>) {
+        let matches = self.matches().into_owned();
         self.rows.clear();
         // Matches are shown by rank, which groups would scatter.
         if self.grouping == Grouping::Flat || !self.search.query.is_empty() {
-            self.rows.extend(self.search.matches.iter().map(|at| Row::Tool(*at)));
+            self.rows.extend(matches.iter().map(|at| Row::Tool(*at)));
         } else {
-            for group in catalog::group(&self.all, &self.search.matches, self.grouping) {
+            for group in catalog::group(&self.all, &matches, self.grouping) {
                 let shown = if self.folded.contains(&group.label) { 0 } else { group.members.len() };
                 self.rows.push(Row::Group { count: group.members.len(), label: group.label });
                 self.rows.extend(group.members.into_iter().take(shown).map(Row::Tool));
@@ -167,9 +222,10 @@ impl ToolList {
     }
 
     pub fn draw(&self, canvas: &mut Canvas, panel: Rect, focused: bool, empty: &str, around: Surroundings) {
-        let count = match self.search.query.is_empty() {
-            true => self.all.len().to_string(),
-            false => format!("{}/{}", self.search.matches.len(), self.all.len()),
+        let count = if self.is_narrowed() {
+            format!("{}/{}", self.matches().len(), self.all.len())
+        } else {
+            self.all.len().to_string()
         };
         let by = match self.grouping {
             Grouping::Server if self.search.query.is_empty() => " by server",
@@ -182,6 +238,11 @@ impl ToolList {
             &Styled::new(Tone::Muted, count),
             focused,
         );
+        if let Some(toolset) = &self.toolset {
+            let summary = Styled::new(Tone::Success, "✓ ")
+                .then(if self.only_toolset { Tone::Accent } else { Tone::Muted }, &toolset.summary);
+            canvas.label(Rect { y: panel.bottom() - 1, height: 1, ..inner }, &summary, " ");
+        }
         if self.shows_query() {
             self.query.draw_line(canvas, canvas::row(inner, 0), "/ ", self.typing && focused);
         }
@@ -203,14 +264,14 @@ impl ToolList {
                 let tool = &self.all[*at];
                 let names_server = around.several_servers && !(grouped && self.grouping == Grouping::Server);
                 let server = Styled::new(Tone::Muted, if names_server { &tool.server } else { "" });
-                canvas.line_with_tail(area, &self.name(tool).with_margin(if grouped { "   " } else { " " }), &server);
+                canvas.line_with_tail(area, &self.name(tool).with_margin(if grouped { "  " } else { "" }), &server);
             }
         });
     }
 
     fn name(&self, tool: &Tool) -> Styled {
         let letters = self.search.query.matched_letters(tool);
-        let mut name = Styled::default();
+        let mut name = Styled::new(Tone::Success, if self.is_member(tool) { "✓" } else { " " });
         for (at, letter) in tool.name.chars().enumerate().take(200) {
             let tone = if letters.contains(&at) { Tone::Match } else { Tone::Plain };
             match name.spans.last_mut() {
@@ -218,6 +279,6 @@ impl ToolList {
                 _ => name.spans.push((tone, letter.into())),
             }
         }
-        name
+        name.then(Tone::Keyword, if tool.variation().is_some() { " ✎" } else { "" })
     }
 }

@@ -1,0 +1,57 @@
+//! `serve`.
+
+use super::args::ServeArgs;
+use super::output::Output;
+use super::selection::load;
+use super::session::answer_all;
+use super::{Cli, Fault};
+use crate::diagnose::Diagnosis;
+use crate::serve::{self, Gateway};
+use crate::styled::Tone;
+use crate::transport::process::{self, EndSignals};
+
+pub async fn run(args: ServeArgs, cli: &Cli) -> Result<(), Fault> {
+    let mut loader = cli.loader()?;
+    let config = load(&mut loader)?;
+    let filter = args.filter.checked(&config.curation)?;
+    if filter.toolset.is_none() {
+        cli.startable(&config)?;
+    }
+    let plain = |error: std::io::Error| {
+        Fault::usage(
+            format!("Cannot serve{}: {error}", args.http.as_ref().map(|at| format!(" at {at}")).unwrap_or_default()),
+            "",
+        )
+    };
+    let mut signals = EndSignals::listen().map_err(plain)?;
+    let listener = match &args.http {
+        Some(address) => Some(serve::listen(address).await.map_err(plain)?),
+        None => None,
+    };
+    let address = listener.as_ref().map(|listener| listener.local_addr()).transpose().map_err(plain)?;
+    let (gateway, questions) = Gateway::new(&loader, cli.tuning(), filter, address)?;
+    let output = Output { masking: Some(gateway.workspace.lock().monitor.clone()) };
+    tokio::spawn(answer_all(questions, output.clone()));
+    gateway.apply(&config).iter().for_each(|remark| output.warning(remark));
+    address.inspect(|address| output.note(Tone::Success, "serving", &format!("http://{address}/mcp")));
+
+    let report = |subject: &str, diagnosis: &Diagnosis| {
+        output.warning(&Diagnosis { what: format!("{subject}: {}", diagnosis.what), ..diagnosis.clone() })
+    };
+    let serving = async {
+        let Some(listener) = listener else {
+            serve::serve_stdio(&gateway).await;
+            return Ok(());
+        };
+        serve::serve_http(&gateway, listener).await.map_err(plain)
+    };
+    let outcome = tokio::select! {
+        outcome = serving => outcome,
+        () = gateway.follow(loader, config, report) => Ok(()),
+        code = signals.next() => Err(Fault::reported(code)),
+    };
+    let servers = gateway.workspace.lock().servers.clone();
+    futures_util::future::join_all(servers.iter().map(|server| server.stop())).await;
+    process::all_ended().await;
+    outcome
+}

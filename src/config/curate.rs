@@ -1,0 +1,256 @@
+//! Changing variations and toolsets in our files.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::PathBuf;
+
+use toml_edit::{Array, DocumentMut, Item};
+
+use super::rewrite::{changed_meanwhile, merge, refusal, remove_entry, rename_entry, table_at};
+use super::trust::Approval;
+use super::{Destination, Loader};
+use crate::catalog::{Curation, Tool, Variation};
+use crate::diagnose::Diagnosis;
+
+#[derive(Clone, Debug)]
+pub struct VariationEdit {
+    pub urn: String,
+    /// Only the fields in which `wanted` differs from this are written.
+    pub began: Variation,
+    pub wanted: Variation,
+    /// Where someone else has changed the same field meanwhile, this edit wins.
+    pub prevails: bool,
+}
+
+impl VariationEdit {
+    pub fn of(tool: &Tool, wanted: Variation) -> VariationEdit {
+        VariationEdit { urn: tool.urn(), began: tool.variation().cloned().unwrap_or_default(), wanted, prevails: false }
+    }
+}
+
+impl Loader {
+    /// Each goes to the file that holds it, or if new to the usual one. Gives the files that were written.
+    pub fn save_variations(
+        &mut self,
+        edits: &[VariationEdit],
+        curation: &Curation,
+    ) -> Result<Vec<Destination>, Diagnosis> {
+        let mut by_file: BTreeMap<PathBuf, Vec<&VariationEdit>> = BTreeMap::new();
+        let usual = self.destination().path;
+        for edit in edits.iter().filter(|edit| edit.began != edit.wanted) {
+            // Writing into a variation that awaits approval would approve the rest of it unseen.
+            let new_place =
+                if curation.awaiting.contains_key(&edit.urn) { self.places.user_file() } else { usual.clone() };
+            by_file
+                .entry(curation.variations.get(&edit.urn).map_or(new_place, |filed| filed.file.clone()))
+                .or_default()
+                .push(edit);
+        }
+        let mut written = Vec::new();
+        for (path, edits) in by_file {
+            let file = self.destination_at(path);
+            self.rewrite(&file, |document, present| {
+                edits.iter().try_for_each(|edit| {
+                    let now = present.variations.get(&edit.urn).map(Variation::fields);
+                    let began = now.as_ref().map(|_| edit.began.fields()).unwrap_or_default();
+                    let now = now.filter(|_| !edit.prevails).unwrap_or_else(|| began.clone());
+                    let table = table_at(document, "variations", &edit.urn)?;
+                    merge(table, &began, &now, &edit.wanted.fields())
+                        .map_err(|key| changed_meanwhile(&key, &edit.urn, &file))?;
+                    if table.is_empty() {
+                        remove_entry(document, "variations", &edit.urn);
+                    }
+                    Ok(())
+                })
+            })?;
+            self.approve_in(&file, edits.iter().map(|edit| (edit.urn.as_str(), &edit.wanted)))?;
+            written.push(file);
+        }
+        Ok(written)
+    }
+
+    fn approve_in<'a>(
+        &self,
+        file: &Destination,
+        variations: impl Iterator<Item = (&'a str, &'a Variation)>,
+    ) -> Result<(), Diagnosis> {
+        let approvals: Vec<_> =
+            variations.map(|(urn, variation)| Approval::of_variation(&file.path, urn, variation)).collect();
+        if file.is_users || approvals.is_empty() { Ok(()) } else { self.store_approvals(approvals, &[]) }
+    }
+
+    pub fn approve_variations(&self, curation: &Curation) -> Result<(), Diagnosis> {
+        let file = self.destination_at(self.places.project_file());
+        self.approve_in(&file, curation.awaiting.iter().map(|(urn, filed)| (urn.as_str(), &filed.value)))
+    }
+
+    /// Whether one of the files that hold variations has a server of this name.
+    pub fn defines(&self, server: &str) -> bool {
+        self.curating_files()
+            .iter()
+            .filter_map(|(path, _)| self.last_good.get(path))
+            .flat_map(|source| &source.entries)
+            .any(|entry| entry.name == server)
+    }
+
+    fn toolset_file(&self, name: &str, curation: &Curation) -> Destination {
+        curation.toolsets.get(name).map_or_else(|| self.destination(), |filed| self.destination_at(filed.file.clone()))
+    }
+
+    /// Makes the toolset if there is none of that name.
+    pub fn change_toolset(
+        &mut self,
+        name: &str,
+        added: &[String],
+        removed: &[String],
+        curation: &Curation,
+    ) -> Result<Destination, Diagnosis> {
+        if name.is_empty() || name.contains(|c: char| c.is_whitespace() || c.is_control()) {
+            return Err(refusal("A toolset's name cannot be empty or hold a space".into(), ""));
+        }
+        let file = self.toolset_file(name, curation);
+        self.rewrite(&file, |document, _| {
+            let tools =
+                table_at(document, "toolsets", name)?.entry("tools").or_insert(Item::Value(Array::new().into()));
+            let tools = tools
+                .as_array_mut()
+                .ok_or_else(|| refusal(format!("The tools of {name} are not a list"), "Mend it in the file."))?;
+            let removed: HashSet<_> = removed.iter().map(String::as_str).collect();
+            remove_items(tools, |urn| removed.contains(urn));
+            let mut present: HashSet<_> = tools.iter().filter_map(|urn| urn.as_str().map(String::from)).collect();
+            added.iter().filter(|urn| present.insert((*urn).clone())).for_each(|urn| append_item(tools, urn));
+            Ok(())
+        })?;
+        Ok(file)
+    }
+
+    pub fn delete_toolset(&mut self, name: &str, curation: &Curation) -> Result<Destination, Diagnosis> {
+        let file = self.toolset_file(name, curation);
+        self.rewrite(&file, |document, _| {
+            remove_entry(document, "toolsets", name);
+            Ok(())
+        })?;
+        Ok(file)
+    }
+
+    /// Moves a variation and its toolset entries to another tool, or with `None` deletes them.
+    pub fn reattach(&mut self, urn: &str, new_urn: Option<&str>) -> Result<(), Diagnosis> {
+        self.rekey(|old| (old == urn).then(|| new_urn.map(String::from)), None)
+    }
+
+    pub(super) fn follow_renamed_server(&mut self, old: &str, new: &str) -> Result<(), Diagnosis> {
+        let (old_prefix, new_prefix) = (Tool::urn_prefix(old), Tool::urn_prefix(new));
+        self.rekey(|urn| urn.strip_prefix(&old_prefix).map(|name| Some(format!("{new_prefix}{name}"))), Some(old))
+    }
+
+    /// `moved` gives a URN's new key, if it is to change. A file that still defines the server `kept` is left alone.
+    fn rekey(&mut self, moved: impl Fn(&str) -> Option<Option<String>>, kept: Option<&str>) -> Result<(), Diagnosis> {
+        // With no servers in force, exactly the approved and the trusted ones apply.
+        let approved = self.curation(&[]).variations;
+        for (path, _) in self.curating_files() {
+            let Some(source) = self
+                .last_good
+                .get(&path)
+                .filter(|source| source.entries.iter().all(|entry| Some(&*entry.name) != kept))
+            else {
+                continue;
+            };
+            if !source.variations.keys().chain(source.toolsets.values().flatten()).any(|urn| moved(urn).is_some()) {
+                continue;
+            }
+            let file = self.destination_at(path);
+            self.rewrite(&file, |document, present| {
+                for (urn, new) in present.variations.keys().filter_map(|urn| Some((urn, moved(urn)?))) {
+                    match new {
+                        Some(new) if present.variations.contains_key(&new) => {
+                            return Err(refusal(format!("{new} has a variation already"), "Reset that one first."));
+                        }
+                        Some(new) => rename_entry(document, "variations", urn, &new),
+                        None => remove_entry(document, "variations", urn),
+                    }
+                }
+                rekey_toolsets(document, &moved);
+                Ok(())
+            })?;
+            let carried: Vec<_> = approved
+                .iter()
+                .filter(|(_, filed)| filed.file == file.path)
+                .filter_map(|(urn, filed)| Some((moved(urn)??, &filed.value)))
+                .collect();
+            self.approve_in(&file, carried.iter().map(|(urn, variation)| (urn.as_str(), *variation)))?;
+        }
+        Ok(())
+    }
+}
+
+fn rekey_toolsets(document: &mut DocumentMut, moved: &impl Fn(&str) -> Option<Option<String>>) {
+    let toolsets = document.get_mut("toolsets").and_then(Item::as_table_like_mut);
+    for tools in toolsets
+        .into_iter()
+        .flat_map(|toolsets| toolsets.iter_mut())
+        .filter_map(|(_, toolset)| toolset.as_table_like_mut()?.get_mut("tools")?.as_array_mut())
+    {
+        let present: HashSet<_> = tools.iter().filter_map(|urn| urn.as_str().map(String::from)).collect();
+        remove_items(tools, |urn| moved(urn).is_some_and(|new| new.is_none_or(|new| present.contains(&new))));
+        for at in 0..tools.len() {
+            tools.get(at).and_then(|urn| moved(urn.as_str()?)?).map(|new| tools.replace(at, new));
+        }
+    }
+}
+
+fn lead(item: &toml_edit::Value) -> &str {
+    item.decor().prefix().and_then(|prefix| prefix.as_str()).unwrap_or_default()
+}
+
+/// Splits the text between two items into the rest of the earlier one's line, and what leads the later one.
+fn at_line_end(between: &str) -> (&str, &str) {
+    between.split_at(between.find(['\r', '\n']).unwrap_or(0))
+}
+
+/// A comment at the end of an item's line is stored with the next item, so it has to be moved by hand.
+fn remove_items(items: &mut Array, unwanted: impl Fn(&str) -> bool) {
+    for at in (0..items.len()).rev() {
+        if items.get(at).and_then(|item| item.as_str()).is_some_and(&unwanted) {
+            let removed = items.remove(at);
+            let of_previous = at_line_end(lead(&removed)).0;
+            match items.get_mut(at) {
+                Some(next) if !lead(next).contains('\n') => next.decor_mut().set_prefix(lead(&removed)),
+                Some(next) => {
+                    let own = at_line_end(lead(next)).1.to_owned();
+                    next.decor_mut().set_prefix(format!("{of_previous}{own}"));
+                }
+                None => {
+                    let after =
+                        removed.decor().suffix().and_then(|suffix| suffix.as_str()).unwrap_or_default().to_owned()
+                            + items.trailing().as_str().unwrap_or_default();
+                    items.set_trailing(if items.is_empty() && !after.contains('#') {
+                        String::new()
+                    } else {
+                        format!("{of_previous}{}", at_line_end(&after).1)
+                    });
+                }
+            }
+        }
+    }
+}
+
+/// One item a line, unless the list was written on one line.
+fn append_item(items: &mut Array, urn: &str) {
+    let last = items.len().checked_sub(1).and_then(|last| items.get_mut(last));
+    let (indent, mut after) = match last {
+        None => ("  ".to_owned(), String::new()),
+        Some(last) => {
+            let Some((_, indent)) = lead(last).rsplit_once('\n') else { return items.push(urn) };
+            let found = (
+                indent.to_owned(),
+                last.decor().suffix().and_then(|suffix| suffix.as_str()).unwrap_or_default().to_owned(),
+            );
+            last.decor_mut().set_suffix("");
+            found
+        }
+    };
+    after += items.trailing().as_str().unwrap_or_default();
+    let (of_previous, ending) = at_line_end(&after);
+    items.push_formatted(toml_edit::Value::from(urn).decorated(format!("{of_previous}\n{indent}"), ""));
+    items.set_trailing(if ending.contains('\n') { ending } else { "\n" });
+    items.set_trailing_comma(true);
+}

@@ -1,0 +1,225 @@
+//! One client's conversation: reading its messages and answering them, in whichever era it speaks.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use bytes::Bytes;
+use parking_lot::Mutex;
+use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
+
+use super::{Gateway, Outgoing, Refusal, Sink, answer, notification};
+use crate::catalog::Confirmations;
+use crate::diagnose::RpcError;
+use crate::json::{self, Index, Json, ObjectWriter, Type};
+use crate::mcp::{IDENTITY, META, Revision};
+
+const CAPABILITIES: &str = r#"{"tools":{"listChanged":true}}"#;
+/// Reaches the client's capabilities inside `_meta`.
+const DEPTH: usize = 5;
+
+pub(super) struct Session {
+    pub gateway: Arc<Gateway>,
+    /// From `initialize`; a modern client says it with each request.
+    pub can_ask: AtomicBool,
+    pub confirmations: Mutex<Confirmations>,
+    /// Our questions to an older client, by id.
+    pub asked: Mutex<HashMap<String, oneshot::Sender<bool>>>,
+    running: Mutex<HashMap<String, CancellationToken>>,
+    pub ended: CancellationToken,
+}
+
+pub(super) struct Request {
+    message: Index,
+    pub sink: Sink,
+    pub cancel: CancellationToken,
+    /// Only tools with one of these exist for it.
+    pub tags: Vec<String>,
+}
+
+impl Request {
+    pub fn params(&self) -> Json<'_> {
+        self.message.root().get("params").unwrap_or(self.message.root())
+    }
+
+    pub fn meta(&self, key: &str) -> Option<Json<'_>> {
+        self.params().get("_meta")?.present(&format!("{META}{key}"))
+    }
+
+    pub fn is_modern(&self) -> bool {
+        self.meta("protocolVersion").is_some()
+    }
+
+    /// Finishes a result of our own.
+    pub fn result(&self, result: ObjectWriter, kind: &str) -> String {
+        let meta = ObjectWriter::default().raw(&format!("{META}serverInfo"), IDENTITY).finish();
+        if self.is_modern() { result.text("resultType", kind).raw("_meta", &meta) } else { result }.finish()
+    }
+
+    fn cacheable(&self, result: ObjectWriter) -> String {
+        self.result(
+            if self.is_modern() { result.raw("ttlMs", "0").text("cacheScope", "private") } else { result },
+            "complete",
+        )
+    }
+}
+
+/// A message from a client, or the answer that refuses it.
+pub(super) fn parse(bytes: Bytes) -> Result<Index, Outgoing> {
+    let refuse = |code, message: &str| answer("null", Err(Refusal::new(code, message)));
+    let message = Index::shallow(bytes, DEPTH).map_err(|error| refuse(-32700, &format!("Not JSON: {error}")))?;
+    let root = message.root();
+    match root.kind() {
+        Type::Array => Err(refuse(-32600, "Batches are not supported")),
+        _ if root.text_of("method").is_none() && root.get("result").or(root.get("error")).is_none() => {
+            Err(refuse(-32600, "Not a JSON-RPC message"))
+        }
+        _ if root.present("id").is_some_and(|id| !matches!(id.kind(), Type::String | Type::Number)) => {
+            Err(refuse(-32600, "An id must be a string or a number"))
+        }
+        _ => Ok(message),
+    }
+}
+
+/// An empty `elicitation` means forms; one that names only `url` does not.
+pub(super) fn offers_forms(capabilities: Option<Json>) -> bool {
+    capabilities
+        .and_then(|capabilities| capabilities.present("elicitation"))
+        .is_some_and(|modes| modes.get("form").is_some() || modes.get("url").is_none())
+}
+
+pub(super) fn is_accepted(reply: Option<Json>) -> bool {
+    reply.and_then(|reply| reply.text_of("action")).as_deref() == Some("accept")
+}
+
+impl Session {
+    pub fn new(gateway: &Arc<Gateway>) -> Arc<Session> {
+        let (can_ask, confirmations, asked, running, ended) = Default::default();
+        Arc::new(Session { gateway: gateway.clone(), can_ask, confirmations, asked, running, ended })
+    }
+
+    /// Takes one message. For a request, whatever belongs to it goes to `sink`, and the token cancels it.
+    pub fn receive(self: &Arc<Self>, message: Index, sink: Sink, tags: Vec<String>) -> Option<CancellationToken> {
+        let root = message.root();
+        let (method, id) =
+            (root.text_of("method").map(String::from), root.present("id").map(|id| id.raw_text().into_owned()));
+        let request = Request { message, sink, cancel: self.ended.child_token(), tags };
+        let (method, id) = match (method, id) {
+            (Some(method), Some(id)) => (method, id),
+            (None, id) => {
+                let asker = self.asked.lock().remove(&id?)?;
+                let _ = asker.send(is_accepted(request.message.root().get("result")));
+                return None;
+            }
+            (Some(method), None) => {
+                let cancelled = request.params().get("requestId").filter(|_| method == "notifications/cancelled")?;
+                self.running.lock().get(&*cancelled.raw_text())?.cancel();
+                return None;
+            }
+        };
+        if method == "initialize" {
+            // Now, since the next message may depend on it.
+            self.can_ask.store(offers_forms(request.params().get("capabilities")), Ordering::Relaxed);
+        }
+        let (session, cancel) = (self.clone(), request.cancel.clone());
+        self.running.lock().insert(id.clone(), cancel.clone());
+        tokio::spawn(async move {
+            let outcome = session.answer(&method, &id, &request).await;
+            session.running.lock().remove(&id);
+            if !request.cancel.is_cancelled() {
+                let _ = request.sink.send(answer(&id, outcome));
+            }
+        });
+        Some(cancel)
+    }
+
+    async fn answer(&self, method: &str, id: &str, request: &Request) -> Result<String, Refusal> {
+        if let Some(asked) =
+            request.meta("protocolVersion").filter(|asked| asked.text().as_deref() != Some(Revision::MODERN.as_str()))
+        {
+            let data = ObjectWriter::default()
+                .raw("supported", &supported())
+                .raw("requested", &json::compact(asked.raw()))
+                .finish();
+            let code = RpcError::UNSUPPORTED_VERSION;
+            let json = ObjectWriter::default()
+                .raw("code", &code.to_string())
+                .text("message", "Unsupported protocol version")
+                .raw("data", &data)
+                .finish();
+            return Err(Refusal { code, json });
+        }
+        if (request.is_modern() || method == "server/discover")
+            && request.meta("clientCapabilities").and(request.meta("protocolVersion")).is_none()
+        {
+            return Err(Refusal::new(
+                RpcError::INVALID_PARAMS,
+                "_meta must name the protocol version and the client's capabilities",
+            ));
+        }
+        let result = ObjectWriter::default();
+        match (method, request.is_modern()) {
+            ("server/discover", true) => {
+                Ok(request.cacheable(result.raw("supportedVersions", &supported()).raw("capabilities", CAPABILITIES)))
+            }
+            ("initialize", false) => {
+                let asked =
+                    request.params().text_of("protocolVersion").and_then(|asked| asked.parse::<Revision>().ok());
+                let revision = asked.filter(|asked| !asked.is_modern()).unwrap_or(Revision::NEWEST_LEGACY);
+                Ok(result
+                    .text("protocolVersion", revision.as_str())
+                    .raw("capabilities", CAPABILITIES)
+                    .raw("serverInfo", IDENTITY)
+                    .finish())
+            }
+            ("ping", false) => Ok(result.finish()),
+            ("tools/list", _) if request.params().present("cursor").is_some() => {
+                Err(Refusal::new(RpcError::INVALID_PARAMS, "The list has one page, and no cursor"))
+            }
+            ("tools/list", _) => {
+                let offer = self.gateway.settled_offer().await;
+                let tools = offer.tools.iter().filter(|(_, tool)| tool.has_any_tag(&request.tags));
+                // Tasks are not relayed, so a tool must not claim to support them.
+                let tools: Vec<_> = tools.map(|(name, tool)| tool.definition(name, &["execution"]).finish()).collect();
+                Ok(request.cacheable(result.raw("tools", &format!("[{}]", tools.join(",")))))
+            }
+            ("tools/call", _) => self.call(request).await,
+            ("subscriptions/listen", true) => {
+                let meta = ObjectWriter::default().raw(&format!("{META}subscriptionId"), id).finish();
+                let wanted =
+                    request.params().get("notifications").and_then(|wanted| wanted.get("toolsListChanged")?.boolean())
+                        == Some(true);
+                let granted = result
+                    .raw("notifications", if wanted { r#"{"toolsListChanged":true}"# } else { "{}" })
+                    .raw("_meta", &meta);
+                let announcing = self.announce_changes(request.sink.clone(), Some(meta));
+                let _ = request.sink.send(notification("notifications/subscriptions/acknowledged", granted));
+                request
+                    .cancel
+                    .run_until_cancelled(async { if wanted { announcing.await } else { std::future::pending().await } })
+                    .await;
+                Ok(request.result(ObjectWriter::default(), "complete"))
+            }
+            _ => Err(Refusal::new(RpcError::METHOD_NOT_FOUND, "Method not found")),
+        }
+    }
+
+    /// Sends a notice whenever the list changes from now on, until the client stops listening.
+    pub fn announce_changes(&self, sink: Sink, meta: Option<String>) -> impl Future<Output = ()> + use<> {
+        let (mut changed, ended) = (self.gateway.changed.subscribe(), self.ended.clone());
+        async move {
+            while tokio::select! { change = changed.changed() => change.is_ok(), () = sink.closed() => false, () = ended.cancelled() => false }
+            {
+                let _ = sink.send(notification(
+                    "notifications/tools/list_changed",
+                    ObjectWriter::default().optional("_meta", meta.as_deref()),
+                ));
+            }
+        }
+    }
+}
+
+fn supported() -> String {
+    serde_json::Value::from(Revision::ALL.map(Revision::as_str).to_vec()).to_string()
+}
