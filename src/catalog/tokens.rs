@@ -1,4 +1,4 @@
-//! Roughly how much of a model's context a text takes. `docs/variations.md` gives the method and its error.
+//! Roughly how much of a model's context a text takes. `docs/benchmarks.md` gives its error.
 
 /// Counts pieces as byte-pair tokenizers tend to cut them, without a vocabulary: there is nothing to load.
 pub fn estimate(text: &str) -> usize {

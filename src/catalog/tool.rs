@@ -194,6 +194,16 @@ impl Tool {
                 ("description", quoted(&variation.description)),
                 ("annotations", annotations.map(|annotations| annotations.to_string())),
             ]);
+            if let Some(tags) = &variation.tags {
+                let mut meta = Some(parsed(self.meta.as_ref())).filter(Value::is_object).unwrap_or_default();
+                meta["tags"] = tags.clone().into();
+                for place in ["/fastmcp/tags", "/_fastmcp/tags"] {
+                    meta.pointer_mut(place).into_iter().for_each(|old| *old = tags.clone().into());
+                }
+                let beside_name =
+                    self.tags.as_ref().filter(|_| !left_out.contains(&"tags")).map(|_| meta["tags"].to_string());
+                overrides.extend([("tags", beside_name), ("_meta", Some(meta.to_string()))]);
+            }
         }
         let mut object = ObjectWriter::default();
         for member in Index::shallow(self.raw.clone(), 1).iter().flat_map(|entry| entry.root().children()) {
@@ -224,7 +234,7 @@ impl Tool {
 
     /// True also if none is wanted.
     pub fn has_any_tag(&self, wanted: &[String]) -> bool {
-        wanted.is_empty() || self.tags().iter().any(|tag| wanted.contains(tag))
+        wanted.is_empty() || self.tags().iter().any(|tag| wanted.iter().any(|wanted| wanted.eq_ignore_ascii_case(tag)))
     }
 
     /// MCP has no tags, so servers put them beside the name or, as FastMCP does, in `_meta`.

@@ -171,10 +171,13 @@ pub struct VaryArgs {
     /// Names, server/names or URNs
     #[arg(value_name = "TOOL")]
     pub tools: Vec<String>,
+    /// The name that agents see
     #[arg(long, value_name = "NAME")]
     pub rename: Option<String>,
+    /// The description that agents see
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     pub description: Option<String>,
+    /// The name that people see
     #[arg(long, value_name = "TEXT")]
     pub title: Option<String>,
     /// Add a tag
@@ -186,17 +189,22 @@ pub struct VaryArgs {
     /// Start from no tags at all
     #[arg(long)]
     pub no_tags: bool,
+    /// It changes nothing
     #[arg(long, value_name = "HINT", value_parser = HINT_VALUES)]
     pub read_only: Option<String>,
+    /// It may delete or overwrite
     #[arg(long, value_name = "HINT", value_parser = HINT_VALUES)]
     pub destructive: Option<String>,
+    /// Calling it again changes no more
     #[arg(long, value_name = "HINT", value_parser = HINT_VALUES)]
     pub idempotent: Option<String>,
+    /// It reaches things outside its server
     #[arg(long, value_name = "HINT", value_parser = HINT_VALUES)]
     pub open_world: Option<String>,
     /// When to ask before a call
     #[arg(long, value_name = "WHEN", value_parser = ["always", "session", "never"])]
     pub confirm: Option<String>,
+    /// The question to ask
     #[arg(long, value_name = "TEXT")]
     pub confirm_prompt: Option<String>,
     /// Inherit these fields again, or with none named, all

@@ -3,6 +3,8 @@
 use std::io;
 use std::path::Path;
 
+use serde_json::{Map, Value};
+
 use super::args::{ExportArgs, ExportFormat};
 use super::output::Output;
 use super::selection::load;
@@ -22,9 +24,11 @@ pub async fn run(args: ExportArgs, cli: &Cli) -> Result<(), Fault> {
     };
     let (mut session, filter, config) = Session::filtered(cli, &args.filter)?;
     let exporting = session.run(async |session| {
-        // A part would pass for the whole, and could drop tools from a registration.
         session.all_connected()?;
         let tools = session.found(&filter, &args.query);
+        if tools.is_empty() {
+            return Err(Fault::usage("No tool matches, so nothing was exported", ""));
+        }
         let masked = |text: &str| session.workspace.monitor.secrets().mask_text(text).into_owned();
         let Some(path) = &args.output else { return session.output.data(masked(&write(&tools)).as_bytes()) };
         let written = files::update(path, false, |old| match args.format {
@@ -37,9 +41,18 @@ pub async fn run(args: ExportArgs, cli: &Cli) -> Result<(), Fault> {
                     .concat()
                     .into_bytes())
             }
-            _ => Ok(masked(&write(&tools)).into_bytes()),
+            _ if old.trim_ascii().is_empty() || export::tools::is_earlier_export(old) => {
+                Ok(masked(&write(&tools)).into_bytes())
+            }
+            _ => Err(io::Error::other("it holds something other than an export of tools")),
         });
-        written.map_err(|error| cannot_write(path, &error))
+        written.map_err(|error| cannot_write(path, &error))?;
+        session.output.note(
+            Tone::Success,
+            "saved",
+            &format!("{} in {}", text::counted(tools.len(), "tool"), path.display()),
+        );
+        Ok(())
     });
     exporting.await
 }
@@ -71,22 +84,18 @@ fn servers(write: fn(&[Entry]) -> export::Export, args: &ExportArgs, cli: &Cli) 
     written.map_err(|error| cannot_write(path, &error))
 }
 
-/// An earlier export may be replaced. A file that holds anything more, such as a host's own settings, may not.
+/// An export may grow. A file that holds anything more, such as a host's own form of a server, is not replaced.
 fn replaceable(old: &[u8], export: &export::Export) -> Result<(), &'static str> {
-    let names = |json: &[u8]| {
-        let document =
-            serde_json::from_slice::<serde_json::Map<_, _>>(json).ok().filter(|document| document.len() == 1)?;
-        let servers = document.get(export.top_key)?;
-        let listed = servers.as_array().into_iter().flatten().filter_map(|server| server["name"].as_str());
-        Some(
-            listed
-                .chain(servers.as_object().into_iter().flat_map(|servers| servers.keys().map(String::as_str)))
-                .map(String::from)
-                .collect::<Vec<_>>(),
-        )
+    let servers = |json: &[u8]| -> Option<Vec<Value>> {
+        let mut document = serde_json::from_slice::<Map<_, _>>(json).ok().filter(|document| document.len() == 1)?;
+        match document.remove(export.top_key)? {
+            Value::Array(servers) => Some(servers),
+            Value::Object(servers) => Some(servers.into_iter().map(|named| Value::from_iter([named])).collect()),
+            _ => None,
+        }
     };
-    let kept = names(export.text.as_bytes()).unwrap_or_default();
+    let kept = servers(export.text.as_bytes()).unwrap_or_default();
     let loses_nothing =
-        old.trim_ascii().is_empty() || names(old).is_some_and(|names| names.iter().all(|name| kept.contains(name)));
+        old.trim_ascii().is_empty() || servers(old).is_some_and(|old| old.iter().all(|server| kept.contains(server)));
     if loses_nothing { Ok(()) } else { Err("it holds servers or settings that would be lost") }
 }

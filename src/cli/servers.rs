@@ -91,7 +91,10 @@ pub async fn change(command: ServersCommand, cli: &Cli) -> Result<(), Fault> {
             done(if revoke {
                 format!("{server} is no longer approved")
             } else {
-                format!("Approved {server}: {target}")
+                format!(
+                    "Approved {server}{}: {target}",
+                    if entry.is_disabled() { ", which stays disabled" } else { "" }
+                )
             })
         }
     }

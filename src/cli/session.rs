@@ -42,8 +42,16 @@ impl Session {
         let is_needed = |entry: &Entry| {
             members.is_none_or(|urns| urns.iter().any(|urn| catalog::name_within(urn, &entry.name).is_some()))
         };
-        if config.entries.iter().any(is_needed) {
-            config.entries.retain(is_needed);
+        config.entries.retain(is_needed);
+        let is_absent = |urn: &&String| {
+            !config.entries.iter().any(|entry| entry.starts() && catalog::name_within(urn, &entry.name).is_some())
+        };
+        // A part would pass for the whole, and could drop tools from a registration.
+        if let Some(urn) = members.into_iter().flatten().find(is_absent).filter(|_| cli.servers.selected.is_empty()) {
+            return Err(Fault::usage(
+                format!("The server of {urn} is missing, disabled or not approved"),
+                "Give or approve that server, or choose a part of the toolset with -s.",
+            ));
         }
         Ok((Session::of(cli, &config, None)?, filter, config))
     }

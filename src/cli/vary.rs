@@ -17,7 +17,9 @@ use crate::text;
 
 pub async fn run(args: VaryArgs, cli: &Cli) -> Result<(), Fault> {
     let mut loader = cli.loader()?;
-    let (config, output) = (load(&mut loader)?, Output::default());
+    // The warning that variations await approval would be stale.
+    let config = if args.approve { loader.load() } else { load(&mut loader)? };
+    let output = Output::default();
     let curation = &config.curation;
     let is_known = |urn: &String| {
         curation.variations.contains_key(urn) || curation.toolsets.values().any(|toolset| toolset.value.contains(urn))
@@ -68,6 +70,13 @@ pub async fn run(args: VaryArgs, cli: &Cli) -> Result<(), Fault> {
         Some(target) => {
             let tool = session.tool(target)?;
             loader.reattach(&args.tools[0], Some(&tool.urn()))?;
+            session
+                .workspace
+                .monitor
+                .problems
+                .lock()
+                .list
+                .retain(|problem| !problem.diagnosis.fix.contains(&args.tools[0]));
             session.output.done(format!("Moved it to {}", tool.full_name()))
         }
         None => vary(session, &args, cli, &mut loader),
@@ -122,7 +131,7 @@ fn vary(session: &Connected, args: &VaryArgs, cli: &Cli, loader: &mut Loader) ->
         let wanted = args.applied_to(tool).map_err(|error| Fault::usage(error.to_string(), ""))?;
         if let Some(name) = wanted.name.as_ref().filter(|_| args.rename.is_some()) {
             if let Some(fault) = rename_fault(tool, name, &session.workspace.catalog().tools) {
-                return Err(Fault::usage(format!("The name {name} {fault}"), "Nothing was saved."));
+                return Err(Fault::usage(format!("Nothing was saved: the name {name} {fault}"), ""));
             }
             name_warnings(name, &tool.server)
                 .iter()

@@ -34,7 +34,7 @@ impl Definition {
                     continue;
                 }
                 parts.extend(Template::ours(&written[copied..span.start]).parts().iter().cloned());
-                match inside.as_literal().filter(|value| !value.contains("${")) {
+                match inside.as_literal().filter(|value| !value.contains("${") || !written[span.end..].contains('}')) {
                     Some(value) => parts.push(replace(holder, value)),
                     None => {
                         parts.extend(inside.map(|part| without_default(part, &mut replace)).parts().iter().cloned())
@@ -74,7 +74,8 @@ impl Definition {
     }
 
     /// The definition with a variable for each literal credential, and what those were.
-    pub fn without_credentials(&self, server: &str) -> (Definition, Vec<Literal>) {
+    /// No variable gets the name of one in `taken` that stands for something else.
+    pub fn without_credentials(&self, server: &str, taken: &[Literal]) -> (Definition, Vec<Literal>) {
         let mut literals: Vec<Literal> = Vec::new();
         let definition = self.replace_credentials(|holder, value| {
             let wanted = match holder {
@@ -82,8 +83,11 @@ impl Definition {
                 _ if holder.eq_ignore_ascii_case("authorization") => variable_name(&format!("{server} token")),
                 _ => variable_name(&format!("{server} {}", holder.trim_start_matches("X-").trim_start_matches("x-"))),
             };
-            let rivals = literals.iter().filter(|other| other.variable.starts_with(&wanted)).count();
-            let variable = if rivals == 0 { wanted } else { format!("{wanted}_{}", rivals + 1) };
+            let is_free = |name: &String| {
+                taken.iter().chain(&literals).all(|other| other.variable != *name || other.value == value)
+            };
+            let numbered = (2..).map(|number| format!("{wanted}_{number}"));
+            let variable = [wanted.clone()].into_iter().chain(numbered).find(is_free).unwrap_or_default();
             literals.push(Literal { holder: holder.into(), variable: variable.clone(), value: value.into() });
             Part::variable(&variable)
         });

@@ -5,7 +5,9 @@ use std::path::PathBuf;
 
 use toml_edit::{Array, DocumentMut, Item};
 
-use super::rewrite::{changed_meanwhile, merge, refusal, remove_entry, rename_entry, table_at};
+use super::lists::{append_item, remove_items};
+use super::merge::merge;
+use super::rewrite::{refusal, remove_entry, rename_entry, table_at};
 use super::trust::Approval;
 use super::{Destination, Loader};
 use crate::catalog::{Curation, Tool, Variation};
@@ -17,13 +19,11 @@ pub struct VariationEdit {
     /// Only the fields in which `wanted` differs from this are written.
     pub began: Variation,
     pub wanted: Variation,
-    /// Where someone else has changed the same field meanwhile, this edit wins.
-    pub prevails: bool,
 }
 
 impl VariationEdit {
     pub fn of(tool: &Tool, wanted: Variation) -> VariationEdit {
-        VariationEdit { urn: tool.urn(), began: tool.variation().cloned().unwrap_or_default(), wanted, prevails: false }
+        VariationEdit { urn: tool.urn(), began: tool.variation().cloned().unwrap_or_default(), wanted }
     }
 }
 
@@ -48,14 +48,14 @@ impl Loader {
         let mut written = Vec::new();
         for (path, edits) in by_file {
             let file = self.destination_at(path);
-            self.rewrite(&file, |document, present| {
+            self.rewrite(&file, |document, present, told| {
                 edits.iter().try_for_each(|edit| {
                     let now = present.variations.get(&edit.urn).map(Variation::fields);
-                    let began = now.as_ref().map(|_| edit.began.fields()).unwrap_or_default();
-                    let now = now.filter(|_| !edit.prevails).unwrap_or_else(|| began.clone());
+                    let wanted = edit.wanted.fields();
+                    let began =
+                        told.settle(format!("{} in {}", edit.urn, file.shown), edit.began.fields(), now, &wanted)?;
                     let table = table_at(document, "variations", &edit.urn)?;
-                    merge(table, &began, &now, &edit.wanted.fields())
-                        .map_err(|key| changed_meanwhile(&key, &edit.urn, &file))?;
+                    merge(table, &began, &wanted);
                     if table.is_empty() {
                         remove_entry(document, "variations", &edit.urn);
                     }
@@ -108,14 +108,14 @@ impl Loader {
             return Err(refusal("A toolset's name cannot be empty or hold a space".into(), ""));
         }
         let file = self.toolset_file(name, curation);
-        self.rewrite(&file, |document, _| {
+        self.rewrite(&file, |document, _, _| {
             let tools =
                 table_at(document, "toolsets", name)?.entry("tools").or_insert(Item::Value(Array::new().into()));
             let tools = tools
                 .as_array_mut()
                 .ok_or_else(|| refusal(format!("The tools of {name} are not a list"), "Mend it in the file."))?;
             let removed: HashSet<_> = removed.iter().map(String::as_str).collect();
-            remove_items(tools, |urn| removed.contains(urn));
+            remove_items(tools, |_, urn| removed.contains(urn));
             let mut present: HashSet<_> = tools.iter().filter_map(|urn| urn.as_str().map(String::from)).collect();
             added.iter().filter(|urn| present.insert((*urn).clone())).for_each(|urn| append_item(tools, urn));
             Ok(())
@@ -125,7 +125,7 @@ impl Loader {
 
     pub fn delete_toolset(&mut self, name: &str, curation: &Curation) -> Result<Destination, Diagnosis> {
         let file = self.toolset_file(name, curation);
-        self.rewrite(&file, |document, _| {
+        self.rewrite(&file, |document, _, _| {
             remove_entry(document, "toolsets", name);
             Ok(())
         })?;
@@ -158,14 +158,14 @@ impl Loader {
                 continue;
             }
             let file = self.destination_at(path);
-            self.rewrite(&file, |document, present| {
+            self.rewrite(&file, |document, present, _| {
                 for (urn, new) in present.variations.keys().filter_map(|urn| Some((urn, moved(urn)?))) {
                     match new {
                         Some(new) if present.variations.contains_key(&new) => {
                             return Err(refusal(format!("{new} has a variation already"), "Reset that one first."));
                         }
                         Some(new) => rename_entry(document, "variations", urn, &new),
-                        None => remove_entry(document, "variations", urn),
+                        None => _ = remove_entry(document, "variations", urn),
                     }
                 }
                 rekey_toolsets(document, &moved);
@@ -190,67 +190,9 @@ fn rekey_toolsets(document: &mut DocumentMut, moved: &impl Fn(&str) -> Option<Op
         .filter_map(|(_, toolset)| toolset.as_table_like_mut()?.get_mut("tools")?.as_array_mut())
     {
         let present: HashSet<_> = tools.iter().filter_map(|urn| urn.as_str().map(String::from)).collect();
-        remove_items(tools, |urn| moved(urn).is_some_and(|new| new.is_none_or(|new| present.contains(&new))));
+        remove_items(tools, |_, urn| moved(urn).is_some_and(|new| new.is_none_or(|new| present.contains(&new))));
         for at in 0..tools.len() {
             tools.get(at).and_then(|urn| moved(urn.as_str()?)?).map(|new| tools.replace(at, new));
         }
     }
-}
-
-fn lead(item: &toml_edit::Value) -> &str {
-    item.decor().prefix().and_then(|prefix| prefix.as_str()).unwrap_or_default()
-}
-
-/// Splits the text between two items into the rest of the earlier one's line, and what leads the later one.
-fn at_line_end(between: &str) -> (&str, &str) {
-    between.split_at(between.find(['\r', '\n']).unwrap_or(0))
-}
-
-/// A comment at the end of an item's line is stored with the next item, so it has to be moved by hand.
-fn remove_items(items: &mut Array, unwanted: impl Fn(&str) -> bool) {
-    for at in (0..items.len()).rev() {
-        if items.get(at).and_then(|item| item.as_str()).is_some_and(&unwanted) {
-            let removed = items.remove(at);
-            let of_previous = at_line_end(lead(&removed)).0;
-            match items.get_mut(at) {
-                Some(next) if !lead(next).contains('\n') => next.decor_mut().set_prefix(lead(&removed)),
-                Some(next) => {
-                    let own = at_line_end(lead(next)).1.to_owned();
-                    next.decor_mut().set_prefix(format!("{of_previous}{own}"));
-                }
-                None => {
-                    let after =
-                        removed.decor().suffix().and_then(|suffix| suffix.as_str()).unwrap_or_default().to_owned()
-                            + items.trailing().as_str().unwrap_or_default();
-                    items.set_trailing(if items.is_empty() && !after.contains('#') {
-                        String::new()
-                    } else {
-                        format!("{of_previous}{}", at_line_end(&after).1)
-                    });
-                }
-            }
-        }
-    }
-}
-
-/// One item a line, unless the list was written on one line.
-fn append_item(items: &mut Array, urn: &str) {
-    let last = items.len().checked_sub(1).and_then(|last| items.get_mut(last));
-    let (indent, mut after) = match last {
-        None => ("  ".to_owned(), String::new()),
-        Some(last) => {
-            let Some((_, indent)) = lead(last).rsplit_once('\n') else { return items.push(urn) };
-            let found = (
-                indent.to_owned(),
-                last.decor().suffix().and_then(|suffix| suffix.as_str()).unwrap_or_default().to_owned(),
-            );
-            last.decor_mut().set_suffix("");
-            found
-        }
-    };
-    after += items.trailing().as_str().unwrap_or_default();
-    let (of_previous, ending) = at_line_end(&after);
-    items.push_formatted(toml_edit::Value::from(urn).decorated(format!("{of_previous}\n{indent}"), ""));
-    items.set_trailing(if ending.contains('\n') { ending } else { "\n" });
-    items.set_trailing_comma(true);
 }

@@ -23,7 +23,7 @@ impl DotEnv {
             // A folder called .env is usually a Python environment.
             Err(error) if error.kind() == io::ErrorKind::NotFound || path.is_dir() => file.exists = false,
             Err(error) => file.flaws.push(format!("{} cannot be read: {error}", path.display())),
-            Ok(text) => dotenvy::from_read_iter(text.as_bytes()).for_each(|line| match line {
+            Ok(text) => dotenvy::from_read_iter(with_plain_dollars(&text).as_bytes()).for_each(|line| match line {
                 Ok((name, value)) => _ = file.values.insert(name, value),
                 Err(error) => {
                     let at = if let dotenvy::Error::LineParse(part, _) = &error {
@@ -39,4 +39,15 @@ impl DotEnv {
         }
         file
     }
+}
+
+/// Only `${NAME}` is a variable. The parser would also take the `$word` of a password for one, and drop it.
+fn with_plain_dollars(text: &str) -> String {
+    let line = |line: &str| match line.split_once('=') {
+        Some((_, value)) if !value.trim_start().starts_with('\'') && !value.contains("\\$") => {
+            line.replace('$', "\\$").replace("\\${", "${")
+        }
+        _ => line.to_owned(),
+    };
+    text.split_inclusive('\n').map(line).collect()
 }

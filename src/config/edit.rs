@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use super::credentials::Literal;
 use super::dotenv::DotEnv;
-use super::rewrite::{changed_meanwhile, merge, refusal, remove_entry, rename_entry, table_at};
+use super::merge::{merge, tidy};
+use super::rewrite::{refusal, remove_entry, rename_entry, table_at};
 use super::{Definition, Destination, Entry, Loader, Origin, Scope, check_name};
 use crate::diagnose::Diagnosis;
 use crate::files;
@@ -17,19 +18,11 @@ pub struct Change {
     pub definition: Definition,
     /// The entry of that file as it was when the edit began.
     pub replaces: Option<Entry>,
-    /// Where someone else has changed the same key meanwhile, this change wins.
-    pub prevails: bool,
 }
 
 impl Change {
     pub fn new(destination: Destination, name: &str, definition: Definition, replaces: Option<Entry>) -> Change {
-        Change {
-            definition: definition.rebased(destination.folder()),
-            destination,
-            name: name.into(),
-            replaces,
-            prevails: false,
-        }
+        Change { definition: definition.rebased(destination.folder()), destination, name: name.into(), replaces }
     }
 
     /// The entry as it will be once it is saved, to try it out.
@@ -45,10 +38,13 @@ impl Change {
 
     /// The credentials that this would newly write into a file that is made to be committed.
     pub fn exposed_credentials(&self) -> Vec<Literal> {
-        let old =
-            self.replaces.iter().flat_map(|old| &old.definition).flat_map(|old| old.without_credentials(&self.name).1);
+        let old = self
+            .replaces
+            .iter()
+            .flat_map(|old| &old.definition)
+            .flat_map(|old| old.without_credentials(&self.name, &[]).1);
         let old: Vec<_> = old.map(|literal| literal.value).collect();
-        let literals = self.definition.without_credentials(&self.name).1.into_iter();
+        let literals = self.definition.without_credentials(&self.name, &[]).1.into_iter();
         literals.filter(|literal| !self.destination.is_users && !old.contains(&literal.value)).collect()
     }
 }
@@ -67,7 +63,11 @@ impl Loader {
                     Ok(source) if source.entries.iter().any(|entry| entry.name == *name) => {
                         return Err(refusal(
                             format!("{} has a server called {name} already", self.places.short(&path)),
-                            "Choose another name.",
+                            if path == destination.path {
+                                "Choose another name."
+                            } else {
+                                "Choose another name, or change it in that file."
+                            },
                         ));
                     }
                     Err(broken) if path == destination.path => return Err(broken),
@@ -91,7 +91,7 @@ impl Loader {
     pub fn save(&mut self, change: &Change) -> Result<(), Diagnosis> {
         self.check(change)?;
         let old_name = change.replaces.as_ref().map(|old| old.origin().name.as_str());
-        self.rewrite(&change.destination, |document, present| {
+        self.rewrite(&change.destination, |document, present, told| {
             let present = &present.entries;
             let is_there = |name: &str| present.iter().any(|entry| entry.name == name);
             if old_name != Some(&change.name) && is_there(&change.name) {
@@ -102,17 +102,18 @@ impl Loader {
             }
             let fields_of = |entry: &Entry| entry.definition.as_ref().map(Definition::fields).ok();
             let now = present.iter().find(|entry| Some(entry.name.as_str()) == old_name).and_then(fields_of);
-            let began = change.replaces.as_ref().and_then(fields_of).filter(|_| now.is_some());
+            let (began, wanted) = (change.replaces.as_ref().and_then(fields_of), change.definition.fields());
+            let subject = format!("{} in {}", old_name.unwrap_or(&change.name), change.destination.shown);
+            let began = told.settle(subject, began.unwrap_or_default(), now, &wanted)?;
             old_name.inspect(|old| rename_entry(document, "servers", old, &change.name));
             let table = table_at(document, "servers", &change.name)?;
-            if began.is_none() {
+            if began.is_empty() {
                 // An entry that could not be read is replaced whole, where it stands.
                 table.clear();
             }
-            let began = began.unwrap_or_default();
-            let now = now.filter(|_| !change.prevails).unwrap_or_else(|| began.clone());
-            merge(table, &began, &now, &change.definition.fields())
-                .map_err(|key| changed_meanwhile(&key, &change.name, &change.destination))
+            merge(table, &began, &wanted);
+            tidy(&mut document["servers"][&change.name]);
+            Ok(())
         })?;
         if let Some(old) = old_name.filter(|old| *old != change.name) {
             self.follow_renamed_server(old, &change.name)?;
@@ -141,9 +142,10 @@ impl Loader {
 
     pub fn remove(&mut self, entry: &Entry) -> Result<Destination, Diagnosis> {
         let (origin, destination) = (entry.origin(), self.file_of(entry)?);
-        self.rewrite(&destination, |document, _| {
-            remove_entry(document, "servers", &origin.name);
-            Ok(())
+        self.rewrite(&destination, |document, _, _| {
+            remove_entry(document, "servers", &origin.name).then_some(()).ok_or_else(|| {
+                refusal(format!("{} has no table servers.{}", destination.shown, origin.name), "Remove it in the file.")
+            })
         })?;
         // An entry that comes back by other hands must be approved again.
         if origin.scope == Scope::Project { self.revoke(entry).map(|()| destination) } else { Ok(destination) }

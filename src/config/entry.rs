@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::dotenv::DotEnv;
 use super::{Connection, Definition, Part};
 use crate::diagnose::Diagnosis;
+use crate::files;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scope {
@@ -120,7 +121,11 @@ impl Entry {
                 format!("input:{id}"),
                 definition.inputs.iter().find(|input| input.id == id)?.default.clone()?.into(),
             )),
-            _ => None,
+            Part::File(path) => Some((
+                format!("file:{path}"),
+                files::read_found(&definition.base.join(files::expand_home(&path))).ok()?.into(),
+            )),
+            Part::Text(_) => None,
         });
         let mut essence = Value::from_iter([("variables", used.collect::<serde_json::Map<_, _>>())]);
         essence["env_file"] = self.env_file.iter().flat_map(|file| file.values.clone()).collect();

@@ -5,6 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::hosts::{HOSTS, Host, OURS};
+use super::merge::Told;
 use super::source::{File, Look, Source};
 use super::trust::{self, Approval};
 use super::{Destination, Entry, Origin, Places, Scope, layers};
@@ -42,6 +43,7 @@ pub struct Loader {
     pub selection: Selection,
     /// A file caught in the middle of an edit must not take its running servers down.
     pub(super) last_good: HashMap<PathBuf, Source>,
+    pub(super) told: Told,
     /// Approvals for this run alone. `None` until the first load has granted those of `-s`.
     granted: Option<Vec<Approval>>,
     /// Whether to look for files, as opposed to taking the servers from the flags alone.
@@ -54,7 +56,7 @@ impl Loader {
         let Selection { typed, file, names, .. } = &selection;
         let is_typed = |name: &String| typed.iter().any(|entry| entry.name == *name);
         let searches = file.is_none() && (typed.is_empty() || !names.iter().all(is_typed));
-        Loader { places, selection, last_good: HashMap::new(), granted: None, searches }
+        Loader { places, selection, last_good: HashMap::new(), told: Told::default(), granted: None, searches }
     }
 
     /// Adds servers that are in no file, such as the demo's, for this run.
@@ -212,7 +214,10 @@ impl Loader {
     }
 
     fn store_approval(&self, entry: &Entry, approved: bool) -> Result<(), Diagnosis> {
-        self.store_approvals(Approval::of(entry).filter(|_| approved).into_iter().collect(), &entry.origins)
+        self.store_approvals(
+            Approval::of(entry).filter(|_| approved).into_iter().collect(),
+            if approved { &[] } else { &entry.origins },
+        )
     }
 
     pub(super) fn store_approvals(&self, new: Vec<Approval>, revoked: &[Origin]) -> Result<(), Diagnosis> {

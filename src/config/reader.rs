@@ -95,6 +95,11 @@ impl Reader<'_> {
         if text.contains('\0') {
             return Err(node.mistake(format!("{name} holds a NUL character"), ""));
         }
+        let of_an_editor = ["${config:", "${command:", "${workspaceFolder:"].iter().find_map(|start| text.find(start));
+        if let Some(at) = of_an_editor.filter(|_| syntax == Syntax::Braces) {
+            let variable = text[at..].split_inclusive('}').next().unwrap_or_default();
+            return Err(node.mistake(format!("{name} uses {variable}, which only its editor can fill"), ""));
+        }
         let predefined = |part: &Part| {
             let folder = match part {
                 Part::Variable { name, .. } if name == "workspaceFolder" || name == "workspaceRoot" => self.project,

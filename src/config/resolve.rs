@@ -129,7 +129,7 @@ impl Filler<'_> {
 
     fn missing(&self, name: &str) -> Diagnosis {
         let dotenv = &self.entry.dotenv;
-        let fix = format!("Set it in the environment or in {}, or write ${{{name}:-default}}.", dotenv.path.display());
+        let fix = format!("Set it in the environment or in {}.", dotenv.path.display());
         Diagnosis::new(format!("The variable {name} is not set"), "", fix).with_evidence(dotenv.flaws.join("\n"))
     }
 

@@ -3,11 +3,11 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use serde_json::{Map, Value};
 use toml_edit::visit_mut::VisitMut;
-use toml_edit::{DocumentMut, InlineTable, Item, Table, TableLike};
+use toml_edit::{DocumentMut, InlineTable, Item, Key, Table, TableLike};
 
 use super::hosts::OURS;
+use super::merge::Told;
 use super::source::{File, Source};
 use super::{Loader, VERSION};
 use crate::diagnose::Diagnosis;
@@ -43,10 +43,6 @@ pub(super) fn refusal(what: String, fix: &str) -> Diagnosis {
     Diagnosis::new(what, "", fix)
 }
 
-pub(super) fn changed_meanwhile(key: &str, subject: &str, file: &Destination) -> Diagnosis {
-    refusal(format!("{key} of {subject} was changed in {} meanwhile", file.shown), "Save again to replace that change.")
-}
-
 impl Loader {
     pub(super) fn source_of(&self, path: &Path, text: &str) -> Result<Source, Diagnosis> {
         let source = File { path, text, host: Some(&OURS), places: &self.places }.read();
@@ -58,7 +54,7 @@ impl Loader {
     pub(super) fn rewrite(
         &mut self,
         file: &Destination,
-        change: impl FnOnce(&mut DocumentMut, &Source) -> Result<(), Diagnosis>,
+        change: impl FnOnce(&mut DocumentMut, &Source, &mut Told) -> Result<(), Diagnosis>,
     ) -> Result<(), Diagnosis> {
         let mut written = None;
         let outcome = files::update(&file.path, file.is_users, |old| {
@@ -66,7 +62,7 @@ impl Loader {
             let present = self.source_of(&file.path, &text).map_err(Refusal::Explained)?;
             let start = if text.trim().is_empty() { format!("version = {VERSION}\n") } else { text.clone() };
             let mut document: DocumentMut = start.parse().map_err(io::Error::other)?;
-            change(&mut document, &present).map_err(Refusal::Explained)?;
+            change(&mut document, &present, &mut self.told).map_err(Refusal::Explained)?;
             let mut new = document.to_string();
             // Line ends stay as they were, and so does a missing last one.
             if !text.trim().is_empty() && !text.ends_with('\n') && new.trim_end().lines().last() == text.lines().last()
@@ -86,8 +82,6 @@ impl Loader {
         })
     }
 }
-
-pub(super) type Fields = Map<String, Value>;
 
 /// The table `[section.key]`, made at the end of the file if it is missing.
 pub(super) fn table_at<'a>(
@@ -129,69 +123,64 @@ pub(super) fn rename_entry(document: &mut DocumentMut, section: &str, old: &str,
     else {
         return;
     };
-    entries.remove(old).map(|entry| entries.insert(new, entry));
+    let keys: Vec<_> = entries.iter().map(|(key, _)| key.to_owned()).skip_while(|key| key != old).collect();
+    for name in keys {
+        let Some((key, entry)) = entries.key(&name).cloned().zip(entries.remove(&name)) else { continue };
+        let renamed =
+            Key::new(new).with_leaf_decor(key.leaf_decor().clone()).with_dotted_decor(key.dotted_decor().clone());
+        entries.entry_format(if name == old { &renamed } else { &key }).or_insert(entry);
+    }
 }
 
-pub(super) fn remove_entry(document: &mut DocumentMut, section: &str, key: &str) {
-    let removed = document.get_mut(section).and_then(Item::as_table_like_mut).and_then(|entries| entries.remove(key));
-    removed.as_ref().and_then(Item::as_table).inspect(|table| keep_loose_comments(document, table));
-}
-
-/// Writes the keys that differ between `began` and `wanted`. The error is one that someone else changed too.
-pub(super) fn merge(table: &mut dyn TableLike, began: &Fields, now: &Fields, wanted: &Fields) -> Result<(), String> {
-    let empty = Fields::new();
-    for key in wanted
-        .keys()
-        .chain(began.keys().filter(|key| !wanted.contains_key(*key)))
-        .filter(|key| began.get(*key) != wanted.get(*key))
-    {
-        let [began_map, now_map, wanted_map] =
-            [began, now, wanted].map(|fields| fields.get(key).and_then(Value::as_object).unwrap_or(&empty));
-        match (table.get_mut(key), wanted.get(key)) {
-            (Some(item), _) if item.is_table_like() => {
-                item.as_table_like_mut().map_or(Ok(()), |inner| merge(inner, began_map, now_map, wanted_map))?;
-                item.as_inline_table_mut()
-                    .filter(|inline| !inline.to_string().contains(['\n', '#']))
-                    .into_iter()
-                    .for_each(InlineTable::fmt);
-                if item.as_table_like().is_some_and(|inner| inner.is_empty()) {
-                    table.remove(key);
-                }
-            }
-            _ if now.get(key) != began.get(key) && now.get(key) != wanted.get(key) => return Err(key.clone()),
-            (Some(Item::Value(old)), Some(new)) => {
-                let comments = old.decor().clone();
-                *old = to_toml(new);
-                *old.decor_mut() = comments;
-            }
-            (_, Some(new)) => _ = table.insert(key, Item::Value(to_toml(new))),
-            (_, None) => _ = table.remove(key),
+/// A comment right above an entry goes with it. What a blank line sets apart moves to whatever follows.
+/// Gives whether there was such an entry.
+pub(super) fn remove_entry(document: &mut DocumentMut, section: &str, key: &str) -> bool {
+    let position = document.get(section).and_then(Item::as_table).and_then(Table::position);
+    let Some(entries) = document.get_mut(section).and_then(Item::as_table_like_mut) else { return false };
+    let lines = |entries: &dyn TableLike| -> Vec<Vec<Key>> {
+        entries.get_values().into_iter().map(|(path, _)| path.into_iter().cloned().collect()).collect()
+    };
+    let from_entry: Vec<_> = lines(entries).into_iter().skip_while(|path| path[0].get() != key).collect();
+    let Some(removed) = entries.remove(key) else { return false };
+    let (own, later): (Vec<_>, Vec<_>) = from_entry.into_iter().partition(|path| path[0].get() == key);
+    let loose: String = own.iter().filter_map(|path| loose_comments(path.last()?.leaf_decor())).collect();
+    match later.first().and_then(|path| key_at(entries, path)) {
+        _ if loose.is_empty() => {}
+        Some(mut next) => {
+            let own = prefix(next.leaf_decor());
+            next.leaf_decor_mut().set_prefix(format!("{loose}\n{}", own.trim_start_matches('\n')));
         }
+        None => put_after(document, position, loose),
     }
-    Ok(())
+    let mut tables: Vec<_> = removed.as_table().into_iter().collect();
+    while let Some(table) = tables.pop() {
+        tables.extend(table.iter().filter_map(|(_, item)| item.as_table()));
+        loose_comments(table.decor()).into_iter().for_each(|loose| put_after(document, table.position(), loose));
+    }
+    true
 }
 
-fn to_toml(value: &Value) -> toml_edit::Value {
-    match value {
-        Value::Array(items) => items.iter().map(to_toml).collect(),
-        Value::Object(members) => members.iter().map(|(key, member)| (key, to_toml(member))).collect(),
-        Value::Bool(flag) => (*flag).into(),
-        Value::Number(number) => number.as_i64().map_or_else(|| number.as_f64().unwrap_or_default().into(), Into::into),
-        // On one line, so that the file's line endings cannot get into the value.
-        Value::String(text) if text.contains('\n') => value.to_string().parse().unwrap_or_else(|_| text.into()),
-        _ => value.as_str().unwrap_or_default().into(),
+fn key_at<'a>(table: &'a mut dyn TableLike, path: &[Key]) -> Option<toml_edit::KeyMut<'a>> {
+    match path.split_first()? {
+        (last, []) => table.key_mut(last),
+        (first, rest) => key_at(table.get_mut(first)?.as_table_like_mut()?, rest),
     }
 }
 
-/// A comment right above a table goes with it. What a blank line sets apart moves to whatever follows.
-fn keep_loose_comments(document: &mut DocumentMut, removed: &Table) {
-    let above = removed.decor().prefix().and_then(|prefix| prefix.as_str()).unwrap_or_default().replace("\r\n", "\n");
-    let Some((loose, _)) = above.rsplit_once("\n\n").filter(|(loose, _)| loose.contains('#')) else { return };
-    let mut next = NextTable { after: removed.position(), found: None, comments: None };
+fn prefix(decor: &toml_edit::Decor) -> String {
+    decor.prefix().and_then(|prefix| prefix.as_str()).unwrap_or_default().replace("\r\n", "\n")
+}
+
+fn loose_comments(decor: &toml_edit::Decor) -> Option<String> {
+    prefix(decor).rsplit_once("\n\n").filter(|(loose, _)| loose.contains('#')).map(|(loose, _)| format!("{loose}\n"))
+}
+
+fn put_after(document: &mut DocumentMut, after: Option<isize>, comments: String) {
+    let mut next = NextTable { after, found: None, comments: None };
     next.visit_document_mut(document);
     match next.found {
-        Some(_) => NextTable { comments: Some(format!("{loose}\n")), ..next }.visit_document_mut(document),
-        None => document.set_trailing(format!("{loose}\n{}", document.trailing().as_str().unwrap_or_default())),
+        Some(_) => NextTable { comments: Some(comments), ..next }.visit_document_mut(document),
+        None => document.set_trailing(comments + document.trailing().as_str().unwrap_or_default()),
     }
 }
 

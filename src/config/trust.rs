@@ -1,6 +1,6 @@
 //! Which found servers the user has approved, each in the exact form that they saw.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -10,6 +10,9 @@ use sha2::{Digest, Sha256};
 use super::{Entry, Origin, VERSION};
 use crate::catalog::Variation;
 use crate::{files, text};
+
+/// Kept for one entry, newest first. An entry in a file that all projects share has a form in each.
+const FORMS: usize = 64;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Approval {
@@ -59,15 +62,21 @@ pub fn digest(value: &serde_json::Value) -> String {
     Sha256::digest(value.to_string()).iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-/// Stores `new` in place of whatever was stored for the same things, and drops what `revoked` came from.
+/// Stores `new`, and drops whatever was stored for `revoked`.
 pub fn store(path: &Path, new: Vec<Approval>, revoked: &[Origin]) -> io::Result<()> {
     files::update(path, true, |old| {
         let mut all = parse(&text::decode(old)?)?;
-        let revoked = revoked.iter().filter_map(|origin| Some((origin.file.as_ref()?, &origin.name)));
-        let replaced: HashSet<_> =
-            new.iter().map(|approval| (&approval.file, &approval.server)).chain(revoked).collect();
-        all.retain(|other| !replaced.contains(&(&other.file, &other.server)));
-        all.extend(new);
-        Ok(serde_json::to_vec_pretty(&Stored { version: VERSION, approved: all })?)
+        all.retain(|old| {
+            !revoked.iter().any(|origin| origin.file.as_ref() == Some(&old.file) && origin.name == old.server)
+        });
+        let (mut seen, mut forms) = (HashSet::new(), HashMap::new());
+        let is_kept = |approval: &&Approval| {
+            let count = forms.entry((approval.file.clone(), approval.server.clone())).or_insert(0);
+            let is_new = seen.insert((*approval).clone());
+            *count += usize::from(is_new);
+            is_new && *count <= FORMS
+        };
+        let approved = new.iter().chain(&all).filter(is_kept).cloned().collect();
+        Ok(serde_json::to_vec_pretty(&Stored { version: VERSION, approved })?)
     })
 }

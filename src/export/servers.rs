@@ -49,9 +49,10 @@ fn finish(top_key: &'static str, servers: Value, notes: Vec<String>) -> Export {
 }
 
 fn shareable(entries: &[Entry], notes: &mut Vec<String>) -> Vec<(String, Definition)> {
-    let mut shared = Vec::new();
+    let (mut shared, mut taken) = (Vec::new(), Vec::new());
     for (name, definition) in entries.iter().filter_map(|entry| Some((&entry.name, entry.definition.as_ref().ok()?))) {
-        let (definition, literals) = definition.clone().rebased(Path::new("/")).without_credentials(name);
+        let (definition, literals) = definition.clone().rebased(Path::new("/")).without_credentials(name, &taken);
+        taken.extend(literals.clone());
         notes.extend(
             literals.iter().map(|literal| {
                 format!("{name}: the credential in {} became ${{{}}}", literal.holder, literal.variable)

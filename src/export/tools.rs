@@ -9,6 +9,8 @@ use crate::catalog::Tool;
 use crate::form::{self, Schema};
 use crate::{json, text};
 
+const MARKDOWN_START: &str = "<!-- Exported by mcp-loupe -->\n# Tools\n";
+
 /// Each server with its tools, in the order in which they first appear.
 fn by_server(tools: &[Arc<Tool>]) -> Vec<(&str, Vec<&Tool>)> {
     let groups = crate::catalog::group(tools, &(0..tools.len()).collect::<Vec<_>>(), crate::catalog::Grouping::Server);
@@ -66,6 +68,14 @@ pub fn raw(tools: &[Arc<Tool>]) -> String {
     json::pretty(format!(r#"{{"tools":[{}]}}"#, objects.join(",")).as_bytes()) + "\n"
 }
 
+/// Whether `file` came from [`raw`] or [`markdown`], and so may be replaced.
+pub fn is_earlier_export(file: &[u8]) -> bool {
+    let is_raw = |document: serde_json::Map<_, _>| {
+        document.len() == 1 && document.get("tools").is_some_and(|tools| tools[0]["urn"].is_string())
+    };
+    file.starts_with(MARKDOWN_START.as_bytes()) || serde_json::from_slice(file).is_ok_and(is_raw)
+}
+
 /// A server's text, on one line, that Markdown shows as it is.
 fn escaped(text: &str) -> String {
     let text = text::flowing(text, usize::MAX);
@@ -79,7 +89,7 @@ fn escaped(text: &str) -> String {
 }
 
 pub fn markdown(tools: &[Arc<Tool>]) -> String {
-    let mut page = String::from("# Tools\n");
+    let mut page = String::from(MARKDOWN_START);
     for (server, tools) in by_server(tools) {
         page += &format!("\n## {}\n", escaped(server));
         for tool in tools {
@@ -91,7 +101,9 @@ pub fn markdown(tools: &[Arc<Tool>]) -> String {
                     .filter(|line| !line.trim().is_empty())
                     .map(|line| format!("\n{}\n", escaped(line))),
             );
-            page += &format!("\n*{}*\n", escaped(&tool.marks().plain()));
+            let tags = tool.tags().into_iter().map(|tag| format!("#{tag}"));
+            let marks: Vec<_> = tool.hints().words().into_iter().map(String::from).chain(tags).collect();
+            page.extend((!marks.is_empty()).then(|| format!("\n*{}*\n", escaped(&marks.join(" · ")))));
             page += &table("Argument", &Schema::of_arguments(&tool.input_schema));
             page.extend(tool.output_schema.as_ref().map(|schema| table("Result", &Schema::of_value(schema))));
         }

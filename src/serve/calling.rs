@@ -57,7 +57,7 @@ impl Session {
         if Type::of(arguments.as_bytes()) != Type::Object {
             return Err(invalid("The arguments must be an object"));
         }
-        if let Consent::Withheld(result) = self.consent(request, tool, &arguments).await? {
+        if let Consent::Withheld(result) = self.consent(request, &name, tool, &arguments).await? {
             return Ok(result);
         }
         let (calling, monitor) = {
@@ -82,7 +82,7 @@ impl Session {
         }
     }
 
-    async fn consent(&self, request: &Request, tool: &Tool, arguments: &str) -> Result<Consent, Refusal> {
+    async fn consent(&self, request: &Request, name: &str, tool: &Tool, arguments: &str) -> Result<Consent, Refusal> {
         let Some(question) = self.confirmations.lock().question(tool) else { return Ok(Consent::Given) };
         let can_ask = if request.is_modern() {
             offers_forms(request.meta("clientCapabilities"))
@@ -91,16 +91,12 @@ impl Session {
         };
         if !can_ask {
             let why = format!(
-                "{} was not called: it needs the user's confirmation, and this client does not support elicitation.",
-                tool.name
+                "{name} was not called: it needs the user's confirmation, and this client does not support elicitation."
             );
             return Ok(Consent::Withheld(tool_error(request, &why)));
         }
-        let message = format!(
-            "{question}\n\n{} {}",
-            tool.name,
-            text::excerpt(&tool.masked_arguments(arguments), SHOWN_ARGUMENT_CHARS)
-        );
+        let message =
+            format!("{question}\n\n{name} {}", text::excerpt(&tool.masked_arguments(arguments), SHOWN_ARGUMENT_CHARS));
         let params = ObjectWriter::default()
             .text("message", &message)
             .raw("requestedSchema", r#"{"type":"object","properties":{}}"#)
@@ -121,7 +117,7 @@ impl Session {
         if !accepted {
             return Ok(Consent::Withheld(tool_error(
                 request,
-                &format!("{} was not called: the user did not confirm it.", tool.name),
+                &format!("{name} was not called: the user did not confirm it."),
             )));
         }
         self.confirmations.lock().agree(tool);

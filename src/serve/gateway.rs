@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -80,6 +81,8 @@ pub struct Gateway {
     offer: Mutex<(Arc<Catalog>, Arc<Offer>)>,
     /// Tells that a client's list is out of date.
     pub(super) changed: watch::Sender<()>,
+    /// Until a client has asked for the offer, nobody's list can be out of date.
+    was_asked: AtomicBool,
     started: Instant,
     last_retry: Mutex<Instant>,
 }
@@ -118,6 +121,7 @@ impl Gateway {
                 own_address,
                 offer,
                 changed,
+                was_asked: false.into(),
                 started: now,
                 last_retry: now.into(),
             }),
@@ -187,7 +191,7 @@ impl Gateway {
             let new = Offer::new(workspace.curation().select(&catalog.tools, &self.filter));
             let differs = !new.looks_like(&offer.1);
             *offer = (catalog, Arc::new(new));
-            if differs {
+            if differs && self.was_asked.load(Ordering::Relaxed) {
                 self.changed.send_replace(());
             }
         }
@@ -209,6 +213,11 @@ impl Gateway {
                 .iter()
                 .filter(|server| matches!(server.state().phase, Phase::Failed(_)))
                 .for_each(|server| server.restart());
+        }
+        // The first answer includes all changes so far; any that comes while it is made must be announced.
+        if !self.was_asked.load(Ordering::Relaxed) {
+            self.offer();
+            self.was_asked.store(true, Ordering::Relaxed);
         }
         self.offer()
     }

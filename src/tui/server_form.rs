@@ -23,8 +23,6 @@ pub struct ServerForm {
     pub trial: Option<(u64, DropGuard)>,
     /// The save that is waiting for a choice about credentials is one without a test.
     pub skips_test: bool,
-    /// The user has been told why the last save failed, such as someone else's edit.
-    pub was_refused: bool,
     /// Variables that stand for credentials which only this run knows.
     pub variables_to_set: Option<String>,
 }
@@ -45,7 +43,6 @@ impl ServerForm {
             destinations,
             trial: None,
             skips_test: false,
-            was_refused: false,
             variables_to_set: None,
         };
         server.form.shows_variables = true;
@@ -98,10 +95,7 @@ impl ServerForm {
         let read = Definition::from_fields(&Value::from(values).to_string(), &self.start.base)?;
         let definition = Definition { inputs: self.start.inputs.clone(), ..read };
         let definition = if self.replaces.is_none() { definition.anchored(&self.start.base) } else { definition };
-        Ok(Change {
-            prevails: self.was_refused,
-            ..Change::new(destination.clone(), &name, definition, self.replaces.clone())
-        })
+        Ok(Change::new(destination.clone(), &name, definition, self.replaces.clone()))
     }
 }
 

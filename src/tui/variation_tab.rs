@@ -27,8 +27,6 @@ pub struct VariationTab {
     wanted: Variation,
     reviewed: Option<String>,
     comparison: Vec<Styled>,
-    /// The user has been told why the last save failed, such as someone else's edit.
-    pub was_refused: bool,
 }
 
 fn schema() -> Value {
@@ -61,15 +59,7 @@ impl VariationTab {
         let mut values = began.fields();
         values.extend(began.tags.as_ref().map(|tags| ("tags".into(), tags.join(", ").into())));
         form.fill(&Value::from(values).to_string());
-        VariationTab {
-            form,
-            source,
-            wanted: began.clone(),
-            began,
-            reviewed: None,
-            comparison: Vec::new(),
-            was_refused: false,
-        }
+        VariationTab { form, source, wanted: began.clone(), began, reviewed: None, comparison: Vec::new() }
     }
 
     pub fn is_unsaved(&self) -> bool {
@@ -86,12 +76,7 @@ impl VariationTab {
     }
 
     pub fn edit(&self) -> VariationEdit {
-        VariationEdit {
-            urn: self.source.urn(),
-            began: self.began.clone(),
-            wanted: self.wanted.clone(),
-            prevails: self.was_refused,
-        }
+        VariationEdit { urn: self.source.urn(), began: self.began.clone(), wanted: self.wanted.clone() }
     }
 
     /// Reads the form, if it has changed, and judges it among `all` tools.

@@ -5,6 +5,7 @@ use std::ops::Range;
 /// How some services' tokens start, so that they are known without a name.
 const TOKEN_PREFIXES: [&str; 11] =
     ["sk-", "sk_live_", "sk_test_", "ghp_", "gho_", "ghs_", "github_pat_", "glpat-", "xoxb-", "xoxp-", "eyJ"];
+const SCRIPT_OPERATORS: [char; 11] = [';', '&', '|', '$', '(', ')', '<', '>', '`', '\n', '\t'];
 const SHORTEST_TOKEN: usize = 20;
 const CREDENTIAL_ENDINGS: [&str; 11] = [
     "token",
@@ -51,7 +52,10 @@ const DESCRIBING_ENDINGS: [&str; 9] = ["name", "type", "url", "uri", "path", "fi
 pub fn is_credential_name(name: &str) -> bool {
     let words = words(name);
     let last = words.last().map_or("", String::as_str);
-    if words.ends_with(&["session".into(), "id".into()]) || matches!(last, "auth" | "pat" | "pass" | "jwt") {
+    if words.ends_with(&["session".into(), "id".into()])
+        || matches!(last, "auth" | "pat" | "pass" | "jwt")
+        || (last == "pwd" && words.len() > 1)
+    {
         return true;
     }
     let qualified = |at: usize| at > 0 && PLAIN_QUALIFIERS.contains(&words[at - 1].as_str());
@@ -107,6 +111,10 @@ pub fn credentials_in<'a>(place: Place<'a>, text: &'a str) -> Vec<(&'a str, Rang
             vec![(name, scheme.map_or(0, |(scheme, _)| scheme.len() + 1)..text.len())]
         }
         Place::Value(name) if is_credential_name(name) => vec![(name, 0..text.len())],
+        Place::Argument(before) if is_script(before, text) => embedded(text, true),
+        Place::Argument(header) if is_name(header) && is_header_name(header) && !text.starts_with('-') => {
+            shifted(Place::Header(header), 0).collect()
+        }
         Place::Argument(flag)
             if flag.starts_with('-') && is_name(flag) && is_credential_name(flag) && !text.starts_with('-') =>
         {
@@ -120,10 +128,26 @@ pub fn credentials_in<'a>(place: Place<'a>, text: &'a str) -> Vec<(&'a str, Rang
             (_, Some((name, value))) if is_name(name) && is_credential_name(name) => {
                 shifted(Place::Header(name), text.len() - value.trim_start().len()).collect()
             }
-            _ => embedded(text),
+            _ => embedded(text, false),
         },
-        Place::Header(_) | Place::Value(_) => embedded(text),
+        Place::Header(_) | Place::Value(_) => embedded(text, false),
     }
+}
+
+/// Whether an argument is code for a shell or an interpreter, of which a mask must hide nothing but a value.
+fn is_script(before: &str, text: &str) -> bool {
+    let is_shell_flag = before.len() <= 4 && before.starts_with(['-', '/']) && before.ends_with(['c', 'C']);
+    is_shell_flag
+        || ["-command", "--eval"].contains(&&*before.to_lowercase())
+        || (before == "-e" && text.contains('(') && text.contains(')'))
+        || (!text.to_lowercase().starts_with("cookie") && text.contains("; "))
+        || [" && ", " | ", "$(", "`"].iter().any(|operator| text.contains(operator))
+}
+
+/// A header's name may be an argument of its own, with the value as the next.
+fn is_header_name(name: &str) -> bool {
+    let lower = name.to_lowercase();
+    (lower == "authorization" || lower.starts_with("x-")) && is_credential_name(name)
 }
 
 /// The value of the variable `name`, without the credentials that its name and look give away.
@@ -137,7 +161,7 @@ pub fn mask_in_place(name: &str, value: &str) -> String {
 }
 
 /// Credentials inside a longer text: a URL's password, `name=value` and `"name": "value"` pairs, known tokens.
-fn embedded(text: &str) -> Vec<(&str, Range<usize>)> {
+fn embedded(text: &str, in_script: bool) -> Vec<(&str, Range<usize>)> {
     let word_end = |from: usize, stops: &[char]| text[from..].find(stops).map_or(text.len(), |length| from + length);
     let is_word = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
     let mut found = Vec::new();
@@ -145,7 +169,12 @@ fn embedded(text: &str) -> Vec<(&str, Range<usize>)> {
     while let Some(start) = text[at..].find(is_word).map(|skipped| at + skipped) {
         at = text[start..].find(|c| !is_word(c)).map_or(text.len(), |length| start + length);
         let (word, rest) = (&text[start..at], &text[at..]);
-        let in_json = rest.strip_prefix("\":").and_then(|rest| rest.trim_start().strip_prefix('"'));
+        let separator = if word.starts_with('-') { "\"," } else { "\":" };
+        let in_json = rest
+            .strip_prefix(separator)
+            .and_then(|rest| rest.trim_start().strip_prefix('"'))
+            .filter(|value| !value.starts_with("--"));
+        let is_followed_by_one = word == "Bearer" || (word.starts_with("--") && is_credential_name(word));
         let credential = if rest.starts_with("://") {
             let authority = &text[at + 3..word_end(at + 3, &['/', '?', ' '])];
             let user = authority.rsplit_once('@').and_then(|(user, _)| Some((user.find(':')?, user.len())));
@@ -154,6 +183,9 @@ fn embedded(text: &str) -> Vec<(&str, Range<usize>)> {
             Some((word, at + 1..word_end(at, &['&', ';', '#', ' '])))
         } else if let Some(value) = in_json.filter(|_| word != "key" && is_credential_name(word)) {
             Some((word, text.len() - value.len()..word_end(text.len() - value.len(), &['"'])))
+        } else if in_script && is_followed_by_one && rest.starts_with(' ') && !rest.starts_with(" -") {
+            let start = text.len() - rest[1..].trim_start_matches(['\'', '"']).len();
+            Some((if word == "Bearer" { "Authorization" } else { word }, start..word_end(start, &[' ', '\'', '"'])))
         } else if word.len() >= SHORTEST_TOKEN && TOKEN_PREFIXES.iter().any(|prefix| word.starts_with(prefix)) {
             Some((
                 "token",
@@ -162,6 +194,10 @@ fn embedded(text: &str) -> Vec<(&str, Range<usize>)> {
         } else {
             None
         };
+        let credential = credential.map(|(name, span)| match text[span.clone()].find(SCRIPT_OPERATORS) {
+            Some(operator) if in_script => (name, span.start..span.start + operator),
+            _ => (name, span),
+        });
         if let Some((name, span)) = credential.filter(|(_, span)| !span.is_empty()) {
             at = span.end;
             found.push((name, span));
@@ -207,6 +243,13 @@ mod tests {
             (Place::Argument(""), "--header=X-Api-Key:abc", &["abc"]),
             (Place::Argument(""), "https://h.example/ghp_0123456789abcdefghij/mcp", &["ghp_0123456789abcdefghij"]),
             (Place::Argument("--port"), "8080", &[]),
+            (Place::Argument("-c"), "API_KEY=abc true; touch ran", &["abc"]),
+            (Place::Argument("-lc"), "API_KEY=$(touch${IFS}ran)|x --token t1", &["t1"]),
+            (Place::Argument("-e"), "API_KEY=run()", &["run"]),
+            (Place::Argument("-c"), "Authorization: x; curl -H 'Authorization: Bearer abc'", &["abc"]),
+            (Place::Argument("Authorization"), "Bearer abc", &["abc"]),
+            (Place::Value("MYSQL_PWD"), "abc", &["abc"]),
+            (Place::Value(""), "[\"--token\",\n \"abc\", \"--no-auth\", \"--quiet\"]", &["abc"]),
         ] {
             let found: Vec<_> = credentials_in(place, text).into_iter().map(|(_, span)| &text[span]).collect();
             assert_eq!(found, wanted, "{text}");

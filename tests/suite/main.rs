@@ -3,6 +3,7 @@
 
 mod commands;
 mod config;
+mod edits;
 mod forms;
 mod hosts;
 mod http;
@@ -10,8 +11,11 @@ mod network;
 mod project;
 mod properties;
 mod screens;
+mod serve;
 mod stdio;
 mod support;
 mod tui;
 mod tui_forms;
 mod tui_servers;
+mod tui_variations;
+mod variations;

@@ -78,12 +78,8 @@ fn an_open_form_stays_when_its_tool_leaves_the_list() {
     let home = Home::new();
     let cases = r#"*tools/call*) gone=1; say done; echo '{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}';;
                    *tools/list*) [ "$gone" ] && answer "{\"tools\":[$(tool other)]}" || answer "{\"tools\":[$(tool first)]}";;"#;
-    Tui::start(&home, WIDE, server(&home, "", cases))
-        .sees("3 first")
-        .press("\r\r")
-        .sees("│ done")
-        .sees("▸ other")
-        .press("\r");
+    let mut tui = Tui::start(&home, WIDE, server(&home, "", cases));
+    tui.sees("3 first").press("\r\r").sees("│ done").sees("▸ other").press("\r");
     wait_until(
         || methods(&home).iter().filter(|method| *method == "tools/call").count() == 2,
         || home.read("received"),

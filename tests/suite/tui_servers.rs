@@ -104,9 +104,9 @@ fn two_copies_editing_one_entry_lose_neither_edit() {
     }
     first.press("\t\t\t2\r").sees("Saved shop");
     second.click("description ").press("Mine\r").sees("Saved shop");
-    let both = "[servers.shop]\ncommand = 'sh' # the shell\nargs = [\"server.sh\", \"one2\"]\ndescription = \"Mine\"\n";
+    let both = "[servers.shop]\ncommand = 'sh' # the shell\nargs = ['server.sh', \"one2\"]\ndescription = \"Mine\"\n";
     assert_eq!(home.read(USER_FILE), both);
-    third.press("\t\t\t3\r").sees("args of shop was changed");
+    third.press("\t\t\t3\r").sees("args of shop in ~/.config/mcp-loupe/config.toml was changed");
     assert_eq!(home.read(USER_FILE), both);
     third.press("\r").sees("Saved shop");
     assert_eq!(home.read(USER_FILE), both.replace("one2", "one3"));

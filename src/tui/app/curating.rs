@@ -213,13 +213,11 @@ impl App {
             return Err("Nothing has changed".into());
         }
         let edit = tab.edit();
-        let saved = self.save_curating(Curating::Variations(vec![edit]));
-        match &saved {
-            Ok(()) if self.awaiting_server.is_none() => self.detail.drop_variation_edit(),
-            Ok(()) => {}
-            Err(_) => self.detail.variation_mut().into_iter().for_each(|tab| tab.was_refused = true),
+        self.save_curating(Curating::Variations(vec![edit]))?;
+        if self.awaiting_server.is_none() {
+            self.detail.drop_variation_edit();
         }
-        saved
+        Ok(())
     }
 
     /// URNs hold the server's name, so a server from the command line is named and saved first.

@@ -160,6 +160,14 @@ impl App {
         let Some(form) = self.form() else { return };
         let item = |binding: &Binding| {
             let action = self.possible(binding.action).ok()?;
+            if self.is_varying()
+                && matches!(
+                    action,
+                    Action::Copy | Action::Preview | Action::SendAnyway | Action::Form(FormAction::AsJson)
+                )
+            {
+                return None;
+            }
             let label = match (action, form.item_name()) {
                 (Action::Form(FormAction::Remove), Some(name)) => format!("Remove {name}"),
                 (Action::Form(FormAction::Add), _) => form.addition()?,

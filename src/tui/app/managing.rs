@@ -244,9 +244,7 @@ impl App {
         awaiting.iter().for_each(|(old_name, _)| self.loader.selection.typed.retain(|typed| typed.name != *old_name));
         self.reload();
         if let Err(refusal) = saved {
-            let server = self.server_form()?;
-            server.was_refused = true;
-            server.report(refusal.styled(Tone::Error));
+            self.server_form()?.report(refusal.styled(Tone::Error));
             return Ok(());
         }
         let to_set = self.server_form()?.variables_to_set.take();
@@ -299,7 +297,7 @@ impl App {
         let mut change = server.change()?;
         let mut literals = Vec::new();
         if by_variables {
-            (change.definition, literals) = change.definition.without_credentials(&change.name);
+            (change.definition, literals) = change.definition.without_credentials(&change.name, &[]);
         } else {
             change.destination = server.users_file().ok_or("It stays in the file that it is in")?.clone();
         }

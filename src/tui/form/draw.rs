@@ -10,7 +10,7 @@ use crate::styled::{Styled, Tone};
 use crate::text;
 use crate::tui::canvas::{self, Canvas};
 use crate::tui::input::dotted;
-use crate::wire::{MASK, Place};
+use crate::wire::{MASK, Place, credentials_in};
 
 const NARROWEST_LABEL: usize = 12;
 const WIDEST_TYPE: usize = 32;
@@ -77,7 +77,11 @@ impl Form {
         Columns {
             label,
             cramped,
-            kind: if total < NARROWEST_FOR_TYPES { 0 } else { kind.min((total - label) * 2 / 5) },
+            kind: if total < NARROWEST_FOR_TYPES {
+                0
+            } else {
+                kind.min((total - label) * if self.inherited.is_empty() { 4 } else { 5 } / 10)
+            },
             total,
         }
     }
@@ -274,7 +278,13 @@ impl Form {
     fn masker(&self, row: &Row) -> impl Fn(&str) -> String + use<> {
         let (hide_all, revealed) = (self.hides(row), self.revealed);
         let hidden: Vec<_> = match &row.control {
-            Control::Json(Some(json)) if !revealed => form::credentials(&row.field, json),
+            Control::Json(Some(json)) if !revealed => {
+                // A flag and its value may stand on different lines.
+                let after_flags =
+                    credentials_in(Place::Value(""), json).into_iter().filter(|(name, _)| name.starts_with('-'));
+                let named = form::credentials(&row.field, json).into_iter().map(|(_, json)| json);
+                named.chain(after_flags.map(|(_, span)| format!("\"{}\"", &json[span]))).collect()
+            }
             _ => Vec::new(),
         };
         // In a list of arguments, the flag before a value says what it is.
@@ -294,7 +304,7 @@ impl Form {
                 // While JSON is being typed it may not parse, so what names and looks give away counts too.
                 _ => dotted(
                     Place::Argument(&before),
-                    &hidden.iter().fold(line.to_owned(), |line, (_, json)| line.replace(json, &dots(json))),
+                    &hidden.iter().fold(line.to_owned(), |line, json: &String| line.replace(json, &dots(json))),
                 ),
             }
         }
@@ -347,7 +357,7 @@ impl Form {
             Control::Text(_)
                 if self.row().is_some_and(|current| current.path == row.path) && self.inherited_text().is_some() =>
             {
-                one(Tone::Muted, "inherit (→ copies it)".into())
+                one(Tone::Muted, "inherit (→ edit)".into())
             }
             _ if !row.is_set && !self.inherited.is_empty() => one(Tone::Muted, "inherit".into()),
             _ if !row.is_set => one(Tone::Muted, placeholder(row)),

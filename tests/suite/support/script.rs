@@ -42,3 +42,17 @@ pub fn methods(home: &Home) -> Vec<String> {
 pub fn reporting(home: &Home, expression: &str) {
     server(home, r#"echo "$1" >> "$HOME/started""#, &format!(r#"*tools/call*) say "{expression}";;"#));
 }
+
+/// A home with the server `shop` in the user's file. It lists the tools that the file `tools` names.
+pub fn shop(cases: &str) -> Home {
+    let home = Home::new();
+    let listing = r#"*tools/list*) list=; for name in $(cat tools); do list="$list,$(tool $name)"; done; answer "{\"tools\":[${list#,}]}";;"#;
+    server(&home, "", &format!("{cases}\n{listing}"));
+    home.write("tools", "find_order refund");
+    home.write(super::USER_FILE, shop_entry(&home, "shop"));
+    home
+}
+
+pub fn shop_entry(home: &Home, name: &str) -> String {
+    format!("[servers.{name}]\ncommand = 'sh'\nargs = ['server.sh']\ncwd = '{}'\n", home.path().display())
+}
