@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 pub const LOUPE: &str = env!("CARGO_BIN_EXE_mcp-loupe");
 /// Only there so that a broken test ends.
-const PATIENCE: Duration = Duration::from_secs(8);
+const PATIENCE: Duration = Duration::from_secs(30);
 
 pub fn wait_until(mut holds: impl FnMut() -> bool, what: impl Fn() -> String) {
     let started = Instant::now();
