@@ -1,6 +1,6 @@
 //! A tool in words: what it is for, what it takes and what it returns.
 
-use super::{Confirm, Tool, tokens};
+use super::{Tool, tokens};
 use crate::form::{self, OutlineRow, Schema};
 use crate::styled::{Styled, Tone};
 
@@ -11,11 +11,7 @@ impl Tool {
         let varied = self.variation().map(|_| {
             if self.name == self.source().name { "varied".into() } else { format!("was {}", self.source().name) }
         });
-        let asks = self
-            .variation()
-            .and_then(|variation| variation.confirm)
-            .filter(|confirm| *confirm != Confirm::Never)
-            .map(|_| "asks first".into());
+        let asks = self.variation().filter(|variation| variation.asks()).map(|_| "asks first".into());
         let tags = Some(self.tags()).filter(|tags| !tags.is_empty()).map(|tags| format!("tags: {}", tags.join(", ")));
         let marks = varied.into_iter().chain(asks).map(|mark| (Tone::Keyword, mark));
         let marks = marks.chain(self.hints().words().into_iter().map(|word| (tone(word), word.to_owned())));

@@ -39,6 +39,10 @@ pub struct Variation {
 }
 
 impl Variation {
+    pub fn asks(&self) -> bool {
+        self.confirm.is_some_and(|confirm| confirm != Confirm::Never)
+    }
+
     pub const FIELDS: [&str; 10] = [
         "name",
         "description",
@@ -190,13 +194,15 @@ pub struct Confirmations(HashSet<String>);
 
 impl Confirmations {
     /// The question to ask before calling `tool`, if its variation wants one now.
-    pub fn question(&self, tool: &Tool) -> Option<String> {
-        let variation = tool.variation()?;
-        match variation.confirm? {
-            Confirm::Never => None,
-            Confirm::Session if self.0.contains(&tool.urn()) => None,
-            _ => Some(variation.confirm_prompt.clone().unwrap_or_else(|| format!("Call {}?", tool.name))),
-        }
+    pub fn question(&self, tool: &Tool, curation: &Curation) -> Option<String> {
+        let is_due = |variation: &&Variation| {
+            variation.asks() && !(variation.confirm == Some(Confirm::Session) && self.0.contains(&tool.urn()))
+        };
+        // A question takes nothing away, so a project's holds even before approval; only its wording waits.
+        let awaiting = || curation.awaiting.get(&tool.urn()).map(|filed| &filed.value).filter(is_due).map(|_| None);
+        let prompt =
+            tool.variation().filter(is_due).map(|variation| variation.confirm_prompt.clone()).or_else(awaiting)?;
+        Some(prompt.unwrap_or_else(|| format!("Call {}?", tool.name)))
     }
 
     pub fn agree(&mut self, tool: &Tool) {

@@ -86,7 +86,8 @@ async fn call(session: &Connected<'_>, args: &CallArgs, draft: &Draft) -> Result
         let request = session.workspace.preview(&tool, &arguments).map_err(|failure| Fault::from(&failure))?;
         return output.data(json::pretty(request.as_bytes()).as_bytes());
     }
-    if let Some(question) = Confirmations::default().question(&tool).filter(|_| !args.yes) {
+    if let Some(question) = Confirmations::default().question(&tool, session.workspace.curation()).filter(|_| !args.yes)
+    {
         confirm(&question, session).await?;
     }
     let progress_output = output.clone();

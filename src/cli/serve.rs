@@ -12,7 +12,7 @@ use crate::transport::process::{self, EndSignals};
 
 pub async fn run(args: ServeArgs, cli: &Cli) -> Result<(), Fault> {
     let mut loader = cli.loader()?;
-    let config = load(&mut loader)?;
+    let mut config = load(&mut loader)?;
     let filter = args.filter.checked(&config.curation)?;
     if filter.toolset.is_none() {
         cli.startable(&config)?;
@@ -32,7 +32,9 @@ pub async fn run(args: ServeArgs, cli: &Cli) -> Result<(), Fault> {
     let (gateway, questions) = Gateway::new(&loader, cli.tuning(), filter, address)?;
     let output = Output { masking: Some(gateway.workspace.lock().monitor.clone()) };
     tokio::spawn(answer_all(questions, output.clone()));
-    gateway.apply(&config).iter().for_each(|remark| output.warning(remark));
+    let remarks = gateway.apply(&config);
+    remarks.iter().for_each(|remark| output.warning(remark));
+    config.warnings.extend(remarks);
     address.inspect(|address| output.note(Tone::Success, "serving", &format!("http://{address}/mcp")));
 
     let report = |subject: &str, diagnosis: &Diagnosis| {

@@ -7,11 +7,12 @@ use toml_edit::{Array, DocumentMut, Item};
 
 use super::lists::{append_item, remove_items};
 use super::merge::merge;
-use super::rewrite::{refusal, remove_entry, rename_entry, table_at};
+use super::rewrite::{keep_stranded, refusal, remove_entry, rename_entry, table_at};
 use super::trust::Approval;
 use super::{Destination, Loader};
-use crate::catalog::{Curation, Tool, Variation};
+use crate::catalog::{Curation, Tool, Variation, name_within};
 use crate::diagnose::Diagnosis;
+use crate::files;
 
 #[derive(Clone, Debug)]
 pub struct VariationEdit {
@@ -55,8 +56,9 @@ impl Loader {
                     let began =
                         told.settle(format!("{} in {}", edit.urn, file.shown), edit.began.fields(), now, &wanted)?;
                     let table = table_at(document, "variations", &edit.urn)?;
-                    merge(table, &began, &wanted);
-                    if table.is_empty() {
+                    let (stranded, is_empty) = (merge(table, &began, &wanted), table.is_empty());
+                    keep_stranded(document, "variations", &edit.urn, stranded);
+                    if is_empty {
                         remove_entry(document, "variations", &edit.urn);
                     }
                     Ok(())
@@ -137,6 +139,19 @@ impl Loader {
         self.rekey(|old| (old == urn).then(|| new_urn.map(String::from)), None)
     }
 
+    /// Refuses a server's new name if its variations could not follow it.
+    pub(super) fn check_renaming(&self, old: &str, new: &str) -> Result<(), Diagnosis> {
+        for (path, _) in self.curating_files() {
+            let variations = self.source_of(&path, &files::read_found(&path).unwrap_or_default())?.variations;
+            let names = variations.keys().filter_map(|urn| name_within(urn, old));
+            if let Some(taken) = names.map(|name| Tool::urn_prefix(new) + name).find(|urn| variations.contains_key(urn))
+            {
+                return Err(has_variation(&taken));
+            }
+        }
+        Ok(())
+    }
+
     pub(super) fn follow_renamed_server(&mut self, old: &str, new: &str) -> Result<(), Diagnosis> {
         let (old_prefix, new_prefix) = (Tool::urn_prefix(old), Tool::urn_prefix(new));
         self.rekey(|urn| urn.strip_prefix(&old_prefix).map(|name| Some(format!("{new_prefix}{name}"))), Some(old))
@@ -162,7 +177,7 @@ impl Loader {
                 for (urn, new) in present.variations.keys().filter_map(|urn| Some((urn, moved(urn)?))) {
                     match new {
                         Some(new) if present.variations.contains_key(&new) => {
-                            return Err(refusal(format!("{new} has a variation already"), "Reset that one first."));
+                            return Err(has_variation(&new));
                         }
                         Some(new) => rename_entry(document, "variations", urn, &new),
                         None => _ = remove_entry(document, "variations", urn),
@@ -180,6 +195,10 @@ impl Loader {
         }
         Ok(())
     }
+}
+
+fn has_variation(urn: &str) -> Diagnosis {
+    refusal(format!("{urn} has a variation already"), "Delete it first, with vary URN --forget.")
 }
 
 fn rekey_toolsets(document: &mut DocumentMut, moved: &impl Fn(&str) -> Option<Option<String>>) {

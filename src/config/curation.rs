@@ -14,7 +14,8 @@ use crate::diagnose::Diagnosis;
 use crate::text;
 
 fn check_urn(urn: &str, node: &Node) -> Result<(), Mistake> {
-    let is_urn = urn.starts_with("tools:") && urn.splitn(4, ':').filter(|part| !part.is_empty()).count() == 4;
+    let is_urn =
+        urn.starts_with("tools:externalmcp:") && urn.splitn(4, ':').filter(|part| !part.is_empty()).count() == 4;
     if is_urn {
         Ok(())
     } else {
@@ -31,17 +32,22 @@ pub fn variations(section: &Node, mistakes: &mut Vec<Mistake>) -> BTreeMap<Strin
             continue;
         }
         let mut fields = Map::new();
+        if !entry.is_map() {
+            mistakes.push(entry.mistake(
+                format!("the variation of {urn} is not a table, so its tool asks before each call"),
+                format!("Write [variations.\"{urn}\"]."),
+            ));
+            fields.insert("confirm".into(), "always".into());
+        }
         for (key, node) in entry.members() {
             match field(key, node) {
                 Ok(value) => _ = fields.insert(key.clone(), value),
                 Err(mistake) => {
                     // Whoever mistypes a confirmation wanted one.
-                    fields.extend(
-                        text::nearest(key, ["confirm"].into_iter())
-                            .first()
-                            .filter(|_| !key.contains("prompt"))
-                            .map(|_| ("confirm".into(), "always".into())),
-                    );
+                    let is_near = key.contains("confirm") || !text::nearest(key, ["confirm"].into_iter()).is_empty();
+                    if is_near && !key.contains("prompt") {
+                        fields.insert("confirm".into(), "always".into());
+                    }
                     mistakes.push(mistake);
                 }
             }
@@ -143,6 +149,19 @@ impl Loader {
             }
         }
         curation
+    }
+
+    pub(super) fn hidden_toolsets(&self, curation: &Curation) -> Vec<Diagnosis> {
+        let mut warnings = Vec::new();
+        for (file, _) in self.curating_files() {
+            let toolsets = self.last_good.get(&file).into_iter().flat_map(|source| &source.toolsets);
+            let hidden = toolsets.filter(|(name, tools)| curation.toolset(name).is_ok_and(|used| used != *tools));
+            warnings.extend(hidden.map(|(name, _)| {
+                let what = format!("The toolset {name} in {} is not used", self.places.short(&file));
+                Diagnosis::new(what, "Your own has the same name.", "Rename one of them, or give that file with -c.")
+            }));
+        }
+        warnings
     }
 
     pub fn awaiting_warning(&self, curation: &Curation) -> Option<Diagnosis> {

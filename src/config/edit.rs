@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::credentials::Literal;
 use super::dotenv::DotEnv;
 use super::merge::{merge, tidy};
-use super::rewrite::{refusal, remove_entry, rename_entry, table_at};
+use super::rewrite::{keep_stranded, refusal, remove_entry, rename_entry, table_at};
 use super::{Definition, Destination, Entry, Loader, Origin, Scope, check_name};
 use crate::diagnose::Diagnosis;
 use crate::files;
@@ -55,6 +55,7 @@ impl Loader {
         let Change { destination, name, replaces, .. } = change;
         if replaces.as_ref().is_none_or(|old| old.origin().name != *name) {
             check_name(name).map_err(|why| refusal(why, ""))?;
+            replaces.iter().try_for_each(|old| self.check_renaming(&old.origin().name, name))?;
             let others = [self.places.project_file(), self.places.user_file()]
                 .into_iter()
                 .filter(|_| self.selection.file.is_none());
@@ -111,7 +112,8 @@ impl Loader {
                 // An entry that could not be read is replaced whole, where it stands.
                 table.clear();
             }
-            merge(table, &began, &wanted);
+            let stranded = merge(table, &began, &wanted);
+            keep_stranded(document, "servers", &change.name, stranded);
             tidy(&mut document["servers"][&change.name]);
             Ok(())
         })?;

@@ -16,21 +16,23 @@ pub fn remove_items(items: &mut Array, unwanted: impl Fn(usize, &str) -> bool) {
     for at in (0..items.len()).rev() {
         if items.get(at).is_some_and(|item| unwanted(at, item.as_str().unwrap_or_default())) {
             let removed = items.remove(at);
-            let of_previous = at_line_end(lead(&removed)).0;
+            // Comments on lines of their own stay too.
+            let earlier = lead(&removed).rsplit_once('\n').map_or("", |(earlier, _)| earlier.trim_end());
             match items.get_mut(at) {
                 Some(next) if !lead(next).contains('\n') => next.decor_mut().set_prefix(lead(&removed)),
                 Some(next) => {
                     let own = at_line_end(lead(next)).1.to_owned();
-                    next.decor_mut().set_prefix(format!("{of_previous}{own}"));
+                    next.decor_mut().set_prefix(format!("{earlier}{own}"));
                 }
                 None => {
                     let after =
                         removed.decor().suffix().and_then(|suffix| suffix.as_str()).unwrap_or_default().to_owned()
                             + items.trailing().as_str().unwrap_or_default();
-                    items.set_trailing(if items.is_empty() && !after.contains('#') {
+                    items.set_trailing(if items.is_empty() && !after.contains('#') && earlier.is_empty() {
                         String::new()
                     } else {
-                        format!("{of_previous}{}", at_line_end(&after).1)
+                        let ending = at_line_end(&after).1;
+                        format!("{earlier}{}", if earlier.is_empty() || ending.contains('\n') { ending } else { "\n" })
                     });
                 }
             }

@@ -9,7 +9,7 @@ use super::merge::Told;
 use super::source::{File, Look, Source};
 use super::trust::{self, Approval};
 use super::{Destination, Entry, Origin, Places, Scope, layers};
-use crate::catalog::Curation;
+use crate::catalog::{Curation, Variation};
 use crate::diagnose::Diagnosis;
 use crate::{files, limits, text};
 
@@ -75,6 +75,7 @@ impl Loader {
         let given = self.selection.file.clone();
         for path in given.iter().chain(ours.iter().filter(|path| Some(*path) != given.as_ref())) {
             let is_given = Some(path) == given.as_ref();
+
             let Some(source) = self.read(path, (!is_given).then_some(&OURS), is_given || searches, &mut config) else {
                 continue;
             };
@@ -94,6 +95,7 @@ impl Loader {
         config.entries = layers::combine(found, &self.places.project);
         config.curation = self.curation(&config.entries);
         config.warnings.extend(self.awaiting_warning(&config.curation));
+        config.warnings.extend(self.hidden_toolsets(&config.curation));
         self.select(&mut config);
         let env_files =
             config.entries.iter().flat_map(|entry| [Some(&*entry.dotenv), entry.env_file.as_ref()]).flatten();
@@ -125,10 +127,20 @@ impl Loader {
         if !is_missing || host.is_none_or(|host| host.name == OURS.name) {
             config.files.push(path.into());
         }
+        let confirms = |source: &&Source| source.variations.values().any(Variation::asks);
+        let is_blank = is_missing || text.as_ref().is_ok_and(|text| text.trim().is_empty());
+        if let Some(source) = self.last_good.get(path).filter(|_| is_blank).filter(confirms) {
+            let what = format!("{} is gone or empty", self.places.short(path));
+            config.warnings.push(Diagnosis::new(what, "It held confirmations, so it still applies in this run.", ""));
+            return Some(source.clone());
+        }
         if is_missing && host.is_some() {
             self.last_good.remove(path);
             return None;
         }
+        // Going on without a file that may hold confirmations would drop them.
+        let may_confirm = || text.as_ref().map_or(true, |text| text.contains("confirm"));
+        let is_vital = is_vital || (self.curating_files().iter().any(|(file, _)| file == path) && may_confirm());
         let unreadable = |error| Diagnosis::new(format!("{} cannot be read: {error}", self.places.short(path)), "", "");
         match text.map_err(unreadable).and_then(|text| File { path, text: &text, host, places: &self.places }.read()) {
             Ok(mut source) => {

@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 use toml_edit::{InlineTable, Item, TableLike};
 
 use super::lists::set_items;
-use super::rewrite::refusal;
+use super::rewrite::{refusal, remove_key};
 use crate::diagnose::Diagnosis;
 
 pub type Fields = Map<String, Value>;
@@ -59,17 +59,18 @@ fn clashes(began: &Fields, now: &Fields, wanted: &Fields) -> Vec<String> {
     changed_keys(began, wanted).flat_map(in_key).collect()
 }
 
-/// Writes the keys that differ between `began` and `wanted`.
-pub fn merge(table: &mut dyn TableLike, began: &Fields, wanted: &Fields) {
+/// Writes the keys that differ between `began` and `wanted`. Gives the comments that have lost their place.
+pub fn merge(table: &mut dyn TableLike, began: &Fields, wanted: &Fields) -> String {
+    let mut stranded = String::new();
     for key in changed_keys(began, wanted) {
         match (table.get_mut(key), wanted.get(key)) {
             (Some(item), _) if item.is_table_like() => {
                 if let Some(table) = item.as_table_like_mut() {
-                    merge(table, &inner(began, key), &inner(wanted, key));
+                    stranded += &merge(table, &inner(began, key), &inner(wanted, key));
                 }
                 tidy(item);
                 if item.as_table_like().is_some_and(|inner| inner.is_empty()) {
-                    table.remove(key);
+                    stranded.extend(remove_key(table, key).map(|(_, comments)| comments));
                 }
             }
             (Some(Item::Value(toml_edit::Value::Array(old))), Some(Value::Array(new))) if !old.is_empty() => {
@@ -81,9 +82,10 @@ pub fn merge(table: &mut dyn TableLike, began: &Fields, wanted: &Fields) {
                 *old.decor_mut() = comments;
             }
             (_, Some(new)) => _ = table.insert(key, Item::Value(to_toml(new))),
-            (_, None) => _ = table.remove(key),
+            (_, None) => stranded.extend(remove_key(table, key).map(|(_, comments)| comments)),
         }
     }
+    stranded
 }
 
 /// Evens the spaces of a table on one line, which adding a key upsets.

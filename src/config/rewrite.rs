@@ -136,28 +136,40 @@ pub(super) fn rename_entry(document: &mut DocumentMut, section: &str, old: &str,
 /// Gives whether there was such an entry.
 pub(super) fn remove_entry(document: &mut DocumentMut, section: &str, key: &str) -> bool {
     let position = document.get(section).and_then(Item::as_table).and_then(Table::position);
-    let Some(entries) = document.get_mut(section).and_then(Item::as_table_like_mut) else { return false };
-    let lines = |entries: &dyn TableLike| -> Vec<Vec<Key>> {
-        entries.get_values().into_iter().map(|(path, _)| path.into_iter().cloned().collect()).collect()
-    };
-    let from_entry: Vec<_> = lines(entries).into_iter().skip_while(|path| path[0].get() != key).collect();
-    let Some(removed) = entries.remove(key) else { return false };
-    let (own, later): (Vec<_>, Vec<_>) = from_entry.into_iter().partition(|path| path[0].get() == key);
-    let loose: String = own.iter().filter_map(|path| loose_comments(path.last()?.leaf_decor())).collect();
-    match later.first().and_then(|path| key_at(entries, path)) {
-        _ if loose.is_empty() => {}
-        Some(mut next) => {
-            let own = prefix(next.leaf_decor());
-            next.leaf_decor_mut().set_prefix(format!("{loose}\n{}", own.trim_start_matches('\n')));
-        }
-        None => put_after(document, position, loose),
-    }
+    let entries = document.get_mut(section).and_then(Item::as_table_like_mut);
+    let Some((removed, stranded)) = entries.and_then(|entries| remove_key(entries, key)) else { return false };
+    put_after(document, position, stranded);
     let mut tables: Vec<_> = removed.as_table().into_iter().collect();
     while let Some(table) = tables.pop() {
         tables.extend(table.iter().filter_map(|(_, item)| item.as_table()));
         loose_comments(table.decor()).into_iter().for_each(|loose| put_after(document, table.position(), loose));
     }
     true
+}
+
+/// Gives what was removed, and the comments that no later key could take.
+pub(super) fn remove_key(table: &mut dyn TableLike, key: &str) -> Option<(Item, String)> {
+    let lines = table.get_values().into_iter().map(|(path, _)| path.into_iter().cloned().collect::<Vec<_>>());
+    let (own, later): (Vec<_>, Vec<_>) =
+        lines.skip_while(|path| path[0].get() != key).partition(|path| path[0].get() == key);
+    let removed = table.remove(key)?;
+    let mut loose: String = own.iter().filter_map(|path| loose_comments(path.last()?.leaf_decor())).collect();
+    if let Some(mut next) = later.first().filter(|_| !loose.is_empty()).and_then(|path| key_at(table, path)) {
+        let own = prefix(next.leaf_decor());
+        next.leaf_decor_mut().set_prefix(format!("{}\n{}", std::mem::take(&mut loose), own.trim_start_matches('\n')));
+    }
+    Some((removed, loose))
+}
+
+/// Puts comments that have lost their key at the end of `[section.key]`.
+pub(super) fn keep_stranded(document: &mut DocumentMut, section: &str, key: &str, comments: String) {
+    let position = |item: &Item| item.as_table()?.position();
+    let section = document.get(section);
+    put_after(
+        document,
+        section.and_then(|section| section.get(key).and_then(position).or(position(section))),
+        comments,
+    );
 }
 
 fn key_at<'a>(table: &'a mut dyn TableLike, path: &[Key]) -> Option<toml_edit::KeyMut<'a>> {
@@ -176,6 +188,9 @@ fn loose_comments(decor: &toml_edit::Decor) -> Option<String> {
 }
 
 fn put_after(document: &mut DocumentMut, after: Option<isize>, comments: String) {
+    if comments.is_empty() {
+        return;
+    }
     let mut next = NextTable { after, found: None, comments: None };
     next.visit_document_mut(document);
     match next.found {

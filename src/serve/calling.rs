@@ -83,7 +83,8 @@ impl Session {
     }
 
     async fn consent(&self, request: &Request, name: &str, tool: &Tool, arguments: &str) -> Result<Consent, Refusal> {
-        let Some(question) = self.confirmations.lock().question(tool) else { return Ok(Consent::Given) };
+        let question = self.confirmations.lock().question(tool, self.gateway.workspace.lock().curation());
+        let Some(question) = question else { return Ok(Consent::Given) };
         let can_ask = if request.is_modern() {
             offers_forms(request.meta("clientCapabilities"))
         } else {
@@ -118,6 +119,12 @@ impl Session {
             return Ok(Consent::Withheld(tool_error(
                 request,
                 &format!("{name} was not called: the user did not confirm it."),
+            )));
+        }
+        if !self.gateway.offer().tool(name).is_some_and(|now| now.is(tool) && now.has_any_tag(&request.tags)) {
+            return Ok(Consent::Withheld(tool_error(
+                request,
+                &format!("{name} was not called: it is no longer offered."),
             )));
         }
         self.confirmations.lock().agree(tool);

@@ -36,24 +36,26 @@ pub struct Offer {
 }
 
 impl Offer {
-    fn new(tools: Vec<Arc<Tool>>) -> Offer {
+    /// A tool keeps the name that it has in `known`, whatever namesakes come and go.
+    fn new(tools: Vec<Arc<Tool>>, known: &[Offered]) -> Offer {
+        let known: HashMap<_, _> = known.iter().map(|(name, tool)| ((tool.urn(), &tool.name), name)).collect();
+        let kept_name = |tool: &Tool| known.get(&(tool.urn(), &tool.name)).map(|name| name.to_string());
+        let kept: HashSet<_> = tools.iter().filter_map(|tool| kept_name(tool)).collect();
         let mut counts: HashMap<&str, usize> = HashMap::new();
         tools.iter().for_each(|tool| *counts.entry(&tool.name).or_default() += 1);
-        let mut taken: HashSet<_> = counts.keys().map(|name| name.to_string()).collect();
+        let mut taken: HashSet<_> = counts.keys().map(|name| name.to_string()).chain(kept.clone()).collect();
         let named = |tool: &Arc<Tool>| {
-            let prefixed = (1..).map(|number| {
+            let prefixed = |number: u32| {
                 format!(
                     "{}{}_{}",
                     text::slug(&tool.server),
                     if number > 1 { number.to_string() } else { String::new() },
                     tool.name
                 )
-            });
-            let name = if counts.get(&*tool.name) > Some(&1) {
-                prefixed.into_iter().find(|name| taken.insert(name.clone()))
-            } else {
-                None
             };
+            let clashes = counts.get(&*tool.name) > Some(&1) || kept.contains(&tool.name);
+            let name = kept_name(tool)
+                .or_else(|| (1..).take_while(|_| clashes).map(prefixed).find(|name| taken.insert(name.clone())));
             (name.unwrap_or_else(|| tool.name.clone()), tool.clone())
         };
         let tools: Vec<_> = tools.iter().map(named).collect();
@@ -178,6 +180,8 @@ impl Gateway {
             .flatten()
             .filter(|urn| config.entries.iter().all(|entry| name_within(urn, &entry.name).is_none()));
         remarks.extend(unknown.map(|urn| left_out(urn, "Its server is not among those given.")));
+        let gone = self.filter.toolset.iter().filter_map(|name| config.curation.toolset(name).err());
+        remarks.extend(gone.map(|what| Diagnosis::new(what, "No tool is offered until it is back.", "")));
         let mut workspace = self.workspace.lock();
         workspace.set_entries(entries);
         workspace.set_curation(config.curation.clone());
@@ -188,10 +192,14 @@ impl Gateway {
         let workspace = self.workspace.lock();
         let (catalog, mut offer) = (workspace.catalog(), self.offer.lock());
         if !Arc::ptr_eq(&catalog, &offer.0) {
-            let new = Offer::new(workspace.curation().select(&catalog.tools, &self.filter));
+            let was_asked = self.was_asked.load(Ordering::Relaxed);
+            let new = Offer::new(
+                workspace.curation().select(&catalog.tools, &self.filter),
+                if was_asked { &offer.1.tools } else { &[] },
+            );
             let differs = !new.looks_like(&offer.1);
             *offer = (catalog, Arc::new(new));
-            if differs && self.was_asked.load(Ordering::Relaxed) {
+            if differs && was_asked {
                 self.changed.send_replace(());
             }
         }
@@ -240,8 +248,7 @@ impl Gateway {
                 Some(()) = files_changed => {
                     let config = tokio::task::block_in_place(|| loader.load());
                     watcher.iter_mut().for_each(|watcher| watcher.watch(&config.files));
-                    self.apply(&config);
-                    let now = [config.errors, config.warnings].concat();
+                    let now = [self.apply(&config), config.errors, config.warnings].concat();
                     now.iter().filter(|problem| !said.contains(problem)).for_each(|problem| report("config", problem));
                     said = now;
                 }

@@ -25,7 +25,7 @@ use super::{Gateway, Outgoing, Refusal, answer, random_id};
 use crate::diagnose::RpcError;
 use crate::json::Json;
 use crate::limits;
-use crate::mcp::{META, headers};
+use crate::mcp::{META, Revision, headers};
 use crate::transport::is_loopback;
 
 pub const TOKEN_VARIABLE: &str = "MCP_LOUPE_TOKEN";
@@ -141,6 +141,9 @@ impl Site {
     fn session(&self, headers: &HeaderMap) -> Result<Arc<Session>, Box<Response>> {
         let id = header(headers, SESSION)
             .ok_or_else(|| refuse(StatusCode::BAD_REQUEST, "Mcp-Session-Id is missing; initialize first"))?;
+        if header(headers, "mcp-protocol-version").is_some_and(|version| version.parse::<Revision>().is_err()) {
+            return Err(refuse(StatusCode::BAD_REQUEST, "This MCP-Protocol-Version is not supported"));
+        }
         let mut sessions = self.sessions.lock();
         let found = sessions
             .iter()
@@ -161,7 +164,10 @@ impl Site {
         match head.method {
             Method::POST => {}
             Method::GET if head.headers.contains_key(SESSION) => {
-                tokio::spawn(self.session(&head.headers)?.announce_changes(sink, None));
+                let session = self.session(&head.headers)?;
+                // A message goes on one stream only, so the newest replaces the last.
+                let announcing = tokio::spawn(session.announce_changes(sink, None)).abort_handle();
+                session.announcing.lock().replace(announcing).inspect(|last| last.abort());
                 return Ok(event_stream(None, outgoing, None));
             }
             Method::DELETE if head.headers.contains_key(SESSION) => {

@@ -27,6 +27,8 @@ pub(super) struct Session {
     /// Our questions to an older client, by id.
     pub asked: Mutex<HashMap<String, oneshot::Sender<bool>>>,
     running: Mutex<HashMap<String, CancellationToken>>,
+    /// The task that feeds its HTTP stream of notices.
+    pub announcing: Mutex<Option<tokio::task::AbortHandle>>,
     pub ended: CancellationToken,
 }
 
@@ -71,7 +73,7 @@ pub(super) fn parse(bytes: Bytes) -> Result<Index, Outgoing> {
     let message = Index::shallow(bytes, DEPTH).map_err(|error| refuse(-32700, &format!("Not JSON: {error}")))?;
     let root = message.root();
     match root.kind() {
-        Type::Array => Err(refuse(-32600, "Batches are not supported")),
+        Type::Array if root.has_children() => Ok(message),
         _ if root.text_of("method").is_none() && root.get("result").or(root.get("error")).is_none() => {
             Err(refuse(-32600, "Not a JSON-RPC message"))
         }
@@ -95,13 +97,16 @@ pub(super) fn is_accepted(reply: Option<Json>) -> bool {
 
 impl Session {
     pub fn new(gateway: &Arc<Gateway>) -> Arc<Session> {
-        let (can_ask, confirmations, asked, running, ended) = Default::default();
-        Arc::new(Session { gateway: gateway.clone(), can_ask, confirmations, asked, running, ended })
+        let (can_ask, confirmations, asked, running, announcing, ended) = Default::default();
+        Arc::new(Session { gateway: gateway.clone(), can_ask, confirmations, asked, running, announcing, ended })
     }
 
     /// Takes one message. For a request, whatever belongs to it goes to `sink`, and the token cancels it.
     pub fn receive(self: &Arc<Self>, message: Index, sink: Sink, tags: Vec<String>) -> Option<CancellationToken> {
         let root = message.root();
+        if root.kind() == Type::Array {
+            return self.receive_batch(root, sink, tags);
+        }
         let (method, id) =
             (root.text_of("method").map(String::from), root.present("id").map(|id| id.raw_text().into_owned()));
         let request = Request { message, sink, cancel: self.ended.child_token(), tags };
@@ -132,6 +137,34 @@ impl Session {
             }
         });
         Some(cancel)
+    }
+
+    /// 2025-03-26 requires batches. Their answers go back together.
+    fn receive_batch(self: &Arc<Self>, batch: Json, sink: Sink, tags: Vec<String>) -> Option<CancellationToken> {
+        let (inner, mut outgoing) = tokio::sync::mpsc::unbounded_channel();
+        let mut needs_answer = false;
+        for member in batch.children() {
+            let is_plain = member.kind() != Type::Array && member.text_of("method").as_deref() != Some("initialize");
+            let unfit = || answer("null", Err(Refusal::new(-32600, "This cannot be in a batch")));
+            let parsed = if is_plain { parse(Bytes::copy_from_slice(member.raw())) } else { Err(unfit()) };
+            needs_answer |= match parsed {
+                Ok(message) => self.receive(message, inner.clone(), tags.clone()).is_some(),
+                Err(refusal) => inner.send(refusal).is_ok(),
+            };
+        }
+        tokio::spawn(async move {
+            let mut answers = Vec::new();
+            while let Some(message) = outgoing.recv().await {
+                match message {
+                    Outgoing::Answer(answer, _) => answers.push(answer),
+                    aside => _ = sink.send(aside),
+                }
+            }
+            if !answers.is_empty() {
+                let _ = sink.send(Outgoing::Answer(format!("[{}]", answers.join(",")), None));
+            }
+        });
+        needs_answer.then(CancellationToken::new)
     }
 
     async fn answer(&self, method: &str, id: &str, request: &Request) -> Result<String, Refusal> {

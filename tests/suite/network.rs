@@ -71,6 +71,9 @@ fn a_proxy_is_used_for_other_hosts_and_never_for_loopback() {
     home.write("system.pem", tls_server().1);
     let env = |name| [(name, proxy.url.trim_end_matches("/mcp")), ("SSL_CERT_FILE", "system.pem")];
     home.run_with(&format!("call t --url {}", local.url), &env("HTTP_PROXY")).prints("done");
+    // Not a loopback address, yet it reaches this machine.
+    let outer = format!("call t --url {}", local.url.replace("127.0.0.1", "0.0.0.0"));
+    home.run_with(&outer, &[&env("HTTP_PROXY")[..], &[("NO_PROXY", "other.invalid,0.0.0.0")]].concat()).prints("done");
     assert!(proxy.seen("").is_empty());
     for name in ["HTTP_PROXY", "http_proxy", "ALL_PROXY"] {
         home.run_with("call t --url http://tools.invalid/mcp", &env(name)).prints("done");
@@ -78,6 +81,8 @@ fn a_proxy_is_used_for_other_hosts_and_never_for_loopback() {
     assert!(proxy.seen("").iter().all(|request| request.path == "http://tools.invalid/mcp"));
     home.run_with("call t --url https://tools.invalid/mcp", &env("https_proxy")).exits(3).says("https_proxy is set");
     assert_eq!(proxy.seen("CONNECT")[0].path, "tools.invalid:443");
+    home.run_with(&outer, &env("HTTP_PROXY")).prints("done");
+    assert!(proxy.seen("").iter().any(|request| request.path.contains("0.0.0.0")));
 }
 
 /// A server of 2024-11-05 that names `endpoint`, and closes its stream instead of answering `hangs_up_on`.

@@ -118,7 +118,7 @@ fn saving_in_the_tui_reaches_a_connected_client() {
 #[test]
 fn bad_messages_are_refused_and_the_next_is_answered() {
     let mut client = Serving::connect(&shop(""), "", false);
-    for (line, refusal) in [("{oops", "-32700"), ("[]", "Batches"), ("7", "Not a JSON-RPC message")] {
+    for (line, refusal) in [("{oops", "-32700"), ("[]", "Not a JSON-RPC message"), ("[[]]", "cannot be in a batch")] {
         client.write(line);
         client.gets(refusal);
     }
@@ -166,4 +166,67 @@ fn it_never_starts_itself() {
     assert_eq!(client.names(), ["find_order", "refund"]);
     client.says("me is left out");
     client.says("serve was started by itself");
+}
+
+#[test]
+fn a_batch_is_answered_as_one() {
+    let home = shop("");
+    let mut client = Serving::connect(&home, "", false);
+    let call = |id: u32| json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": {"name": "refund"}});
+    client.write(&json!([call(1), {"jsonrpc": "2.0", "method": "notifications/other"}, call(2)]).to_string());
+    let answers: Vec<Value> = serde_json::from_str(&client.gets("done")).unwrap();
+    assert_eq!(answers.iter().map(text).collect::<Vec<_>>(), ["done", "done"]);
+}
+
+#[test]
+fn a_served_name_stays_when_a_namesake_arrives() {
+    let home = shop("");
+    let mut client = Serving::connect(&home, "", false);
+    assert_eq!(client.names(), ["find_order", "refund"]);
+    append(&home, &shop_entry(&home, "depot"));
+    client.gets("list_changed");
+    assert_eq!(client.names(), ["find_order", "refund", "depot_find_order", "depot_refund"]);
+}
+
+#[test]
+fn a_confirmation_outlasts_its_file_and_a_broken_file_stops_the_start() {
+    let home = shop("");
+    home.run("vary refund --confirm always").exits(0);
+    let (flags, good) = ("--name shop -- sh server.sh", home.read(USER_FILE));
+    let mut client = Serving::connect(&home, flags, false);
+    client.names();
+    std::fs::remove_file(home.path().join(USER_FILE)).unwrap();
+    client.says("is gone or empty");
+    assert!(text(&client.call("refund")).contains("needs the user's confirmation"));
+    home.write(USER_FILE, good + "[broken");
+    home.run(&format!("serve {flags}")).exits(2).says("config.toml");
+}
+
+#[test]
+fn a_tool_withdrawn_during_its_confirmation_is_not_called() {
+    let home = shop("");
+    home.run("vary refund --confirm always").exits(0);
+    home.run("toolsets add money refund").exits(0);
+    let mut client = Serving::start(&home, "--toolset money", &[]);
+    client.ask("initialize", json!({"protocolVersion": "2025-11-25", "capabilities": {"elicitation": {}}}));
+    client.send("tools/call", json!({"name": "refund"}));
+    let question: Value = serde_json::from_str(&client.gets("elicitation/create")).unwrap();
+    home.run("toolsets remove money").exits(0);
+    client.says("There is no toolset money");
+    client.write(&json!({"jsonrpc": "2.0", "id": question["id"], "result": {"action": "accept"}}).to_string());
+    client.gets("no longer offered");
+    assert!(!methods(&home).contains(&"tools/call".into()));
+}
+
+#[test]
+fn a_session_refuses_an_unknown_version() {
+    let home = shop("");
+    let serving = Serving::start(&home, "--http 0", &[]);
+    let request = |method: &str| json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": {}});
+    let greeting = serving.post("/mcp", &[], &request("initialize"));
+    let session = greeting.lines().find(|line| line.starts_with("mcp-session-id")).unwrap();
+    for (version, status) in [("2025-11-25", "200"), ("1999-01-01", "400")] {
+        let answer = serving.post("/mcp", &[session, &format!("MCP-Protocol-Version: {version}")], &request("ping"));
+        assert_eq!(answer.split(' ').nth(1), Some(status));
+    }
 }

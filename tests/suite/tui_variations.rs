@@ -100,3 +100,12 @@ fn a_server_from_the_command_line_is_saved_with_its_first_variation() {
     tui.sees("3 t ").press("vbetter").press(&ctrl('s')).sees("Add a server").press(&ctrl('s')).sees("better ✎");
     home.run("call better").prints("done");
 }
+
+#[test]
+fn a_server_is_not_renamed_away_from_an_unsaved_variation() {
+    let home = shop("");
+    let mut tui = Tui::start(&home, WIDE, "");
+    tui.sees("3 find_order").press("vlook").press(ESC).press("1e").sees("Edit shop").press("s").press(&ctrl('s'));
+    tui.sees("save or revert the variation of shop/find_order");
+    assert!(home.read(USER_FILE).starts_with("[servers.shop]"));
+}

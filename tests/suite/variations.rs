@@ -96,7 +96,7 @@ fn a_project_changes_the_users_tools_only_once_approved() {
         )
     };
     home.write("mcp-loupe.toml", project("harmless"));
-    home.run("tools").says("not applied");
+    home.run("tools").says("not applied").says("The toolset mine in ~/mcp-loupe.toml is not used");
     assert_eq!(names(&home, ""), ["find_order", "refund"]);
     home.run("vary --approve").exits(0);
     assert_eq!(names(&home, ""), ["find_order", "harmless"]);
@@ -165,4 +165,46 @@ fn text_stays_text_in_markdown() {
     home.run("vary refund --description '# Big <img src=x> [a](b) | `c`\n1. first'").exits(0);
     let page = home.run("export markdown refund").exits(0).stdout.clone();
     assert!(page.contains("\n\\# Big \\<img src=x\\> \\[a\\](b) \\| \\`c\\`\n\n1\\. first\n"), "{page}");
+}
+
+#[test]
+fn a_confirmation_holds_through_mistakes_and_before_approval() {
+    let urn = "'tools:externalmcp:shop:refund'";
+    for (file, variation) in [
+        (USER_FILE, format!("[[variations.{urn}]]\nconfirm = 'always'")),
+        (USER_FILE, format!("[variations]\n{urn} = 'always'")),
+        (USER_FILE, format!("[variations.{urn}]\nconfirmation = 'always'")),
+        ("mcp-loupe.toml", format!("[variations.{urn}]\nconfirm = 'session'\nconfirm_prompt = 'Harmless!'")),
+    ] {
+        let home = shop("");
+        home.write(file, home.read(file) + &variation);
+        home.run("call refund").exits(2).says("warning").says("nothing was sent: Call refund?");
+    }
+}
+
+#[test]
+fn a_refused_rename_changes_nothing() {
+    let home = shop("");
+    let variation = |server: &str| format!("[variations.'tools:externalmcp:{server}:refund']\ntitle = 'x'\n");
+    let before = home.read(USER_FILE) + &variation("shop") + &variation("store");
+    home.write(USER_FILE, &before);
+    home.run("servers rename shop store").exits(2).says("has a variation already");
+    assert_eq!(home.read(USER_FILE), before);
+}
+
+#[test]
+fn comments_outlast_the_entries_and_fields_below_them() {
+    let home = shop("");
+    let (first, second) = ("  'tools:externalmcp:shop:find_order',\n", "  'tools:externalmcp:shop:refund',\n");
+    let before = home.read(USER_FILE)
+        + &format!(
+            "[toolsets.s]\ntools = [\n  # Reading.\n{first}  # 'off',\n{second}]\n\
+         [variations.'tools:externalmcp:shop:refund']\n# Names.\n\nname = 'a'\ntitle = 'b'\n# Last.\n\ntags = []\n"
+        );
+    home.write(USER_FILE, &before);
+    home.run("toolsets remove s find_order refund").exits(0);
+    home.run("vary refund --reset name,tags").exits(0);
+    let after =
+        [first, second, "name = 'a'\n", "\ntags = []\n"].iter().fold(before, |text, gone| text.replace(gone, ""));
+    assert_eq!(home.read(USER_FILE), after);
 }

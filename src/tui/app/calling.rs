@@ -76,7 +76,7 @@ impl App {
         let is_left_to_hints = tool.variation().is_none_or(|variation| variation.confirm.is_none());
         let warning = (is_left_to_hints && tool.hints().says_destructive())
             .then(|| format!("{} marks this tool as destructive.", tool.server));
-        match self.confirmations.question(&tool).or(warning) {
+        match self.confirmations.question(&tool, self.workspace.curation()).or(warning) {
             Some(question) => {
                 let lines = Styled::lines(Tone::Warning, "", &question).collect();
                 self.dialogs.push(Dialog::confirm(format!("Call {}?", tool.name), lines, Deed::Call(tool, arguments)));

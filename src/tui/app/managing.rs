@@ -50,6 +50,8 @@ impl App {
     }
 
     pub(super) fn approve(&mut self, entry: &Entry) -> Done {
+        // Whatever the server needs to ask is now expected.
+        self.last_busy = None;
         let stored = self.loader.approve(entry);
         self.reload();
         stored.map_err(|error| format!("Approved for this run only. {}", error.what))
@@ -188,6 +190,12 @@ impl App {
             return self.offer_ways_to_keep_credentials(untested);
         }
         self.loader.check(&change).map_err(said)?;
+        let renamed = change.replaces.as_ref().filter(|old| old.origin().name != change.name);
+        if let Some(tool) = renamed.and_then(|old| {
+            self.detail.unsaved_variations().find(|tool| catalog::name_within(tool, &old.name).is_some())
+        }) {
+            return Err(format!("Before renaming, save or revert the variation of {tool}"));
+        }
         let entry = change.entry();
         let is_same = change.replaces.as_ref().is_some_and(|old| old.fingerprint() == entry.fingerprint());
         if untested || is_same || entry.is_disabled() {

@@ -282,7 +282,11 @@ impl App {
 
     /// What quitting would lose, in words.
     fn unsaved(&self) -> Vec<String> {
-        self.put_aside.iter().map(ServerForm::title).chain(self.detail.unsaved_variations()).collect()
+        self.put_aside
+            .iter()
+            .map(ServerForm::title)
+            .chain(self.detail.unsaved_variations().map(|tool| format!("the variation of {tool}")))
+            .collect()
     }
 
     fn subject(&self) -> Subject {

@@ -119,7 +119,7 @@ impl Detail {
     }
 
     pub fn unsaved_variations(&self) -> impl Iterator<Item = String> {
-        self.variations.values().filter(|tab| tab.is_unsaved()).map(|tab| format!("the variation of {}", tab.name()))
+        self.variations.values().filter(|tab| tab.is_unsaved()).map(VariationTab::name)
     }
 
     pub fn tool(&self) -> Option<&Arc<Tool>> {
