@@ -7,7 +7,7 @@ use toml_edit::{Array, DocumentMut, Item};
 
 use super::lists::{append_item, remove_items};
 use super::merge::merge;
-use super::rewrite::{keep_stranded, refusal, remove_entry, rename_entry, table_at};
+use super::rewrite::{keep_stranded, refusal, remove_entry, rename_entries, table_at};
 use super::trust::Approval;
 use super::{Destination, Loader};
 use crate::catalog::{Curation, Tool, Variation, name_within};
@@ -179,10 +179,11 @@ impl Loader {
                         Some(new) if present.variations.contains_key(&new) => {
                             return Err(has_variation(&new));
                         }
-                        Some(new) => rename_entry(document, "variations", urn, &new),
+                        Some(_) => {}
                         None => _ = remove_entry(document, "variations", urn),
                     }
                 }
+                rename_entries(document, "variations", |urn| moved(urn)?);
                 rekey_toolsets(document, &moved);
                 Ok(())
             })?;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::credentials::Literal;
 use super::dotenv::DotEnv;
 use super::merge::{merge, tidy};
-use super::rewrite::{keep_stranded, refusal, remove_entry, rename_entry, table_at};
+use super::rewrite::{keep_stranded, refusal, remove_entry, rename_entries, table_at};
 use super::{Definition, Destination, Entry, Loader, Origin, Scope, check_name};
 use crate::diagnose::Diagnosis;
 use crate::files;
@@ -106,7 +106,9 @@ impl Loader {
             let (began, wanted) = (change.replaces.as_ref().and_then(fields_of), change.definition.fields());
             let subject = format!("{} in {}", old_name.unwrap_or(&change.name), change.destination.shown);
             let began = told.settle(subject, began.unwrap_or_default(), now, &wanted)?;
-            old_name.inspect(|old| rename_entry(document, "servers", old, &change.name));
+            rename_entries(document, "servers", |name| {
+                (Some(name) == old_name && name != change.name).then(|| change.name.clone())
+            });
             let table = table_at(document, "servers", &change.name)?;
             if began.is_empty() {
                 // An entry that could not be read is replaced whole, where it stands.

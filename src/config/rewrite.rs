@@ -116,19 +116,18 @@ impl VisitMut for LastTable {
     }
 }
 
-/// Gives an entry another key where it stands. One that has that key already stays, and so does this one.
-pub(super) fn rename_entry(document: &mut DocumentMut, section: &str, old: &str, new: &str) {
-    let Some(entries) =
-        document.get_mut(section).and_then(Item::as_table_like_mut).filter(|entries| !entries.contains_key(new))
-    else {
-        return;
-    };
-    let keys: Vec<_> = entries.iter().map(|(key, _)| key.to_owned()).skip_while(|key| key != old).collect();
-    for name in keys {
-        let Some((key, entry)) = entries.key(&name).cloned().zip(entries.remove(&name)) else { continue };
-        let renamed =
-            Key::new(new).with_leaf_decor(key.leaf_decor().clone()).with_dotted_decor(key.dotted_decor().clone());
-        entries.entry_format(if name == old { &renamed } else { &key }).or_insert(entry);
+/// Gives entries other keys where they stand. The new keys must be free.
+pub(super) fn rename_entries(document: &mut DocumentMut, section: &str, new_key: impl Fn(&str) -> Option<String>) {
+    let Some(entries) = document.get_mut(section).and_then(Item::as_table_like_mut) else { return };
+    let names: Vec<_> = entries.iter().map(|(name, _)| name.to_owned()).collect();
+    // From the end, where removing shifts nothing.
+    let taken: Vec<_> =
+        names.iter().rev().filter_map(|name| entries.key(name).cloned().zip(entries.remove(name))).collect();
+    for (key, entry) in taken.into_iter().rev() {
+        let renamed = new_key(&key).map(|new| {
+            Key::new(new).with_leaf_decor(key.leaf_decor().clone()).with_dotted_decor(key.dotted_decor().clone())
+        });
+        entries.entry_format(&renamed.unwrap_or(key)).or_insert(entry);
     }
 }
 
