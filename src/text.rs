@@ -72,6 +72,17 @@ pub fn flowing(text: &str, most: usize) -> String {
     excerpt(text, most).split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
+/// Endings that tell namesakes apart: none, then `joint` and 2, 3 and so on.
+pub fn numberings(joint: &str) -> impl Iterator<Item = String> {
+    [String::new()].into_iter().chain((2..).map(move |number| format!("{joint}{number}")))
+}
+
+/// `text` as the new bytes of a file that held `old`, whose byte-order mark stays.
+pub fn encode_like(old: &[u8], text: &str) -> Vec<u8> {
+    let mark = "\u{feff}";
+    [if old.starts_with(mark.as_bytes()) { mark } else { "" }, text].concat().into_bytes()
+}
+
 pub fn first_line(text: &str) -> &str {
     text.trim_start().lines().next().unwrap_or_default().trim_end()
 }

@@ -36,10 +36,8 @@ pub async fn run(args: ExportArgs, cli: &Cli) -> Result<(), Fault> {
                 Err(io::Error::other("it is a config file"))
             }
             ExportFormat::Catalog if !old.trim_ascii().is_empty() => {
-                let mark = if old.starts_with("\u{feff}".as_bytes()) { "\u{feff}" } else { "" };
-                Ok([mark, &export::tools::update_catalog(&text::decode(old)?, &tools).map_err(io::Error::other)?]
-                    .concat()
-                    .into_bytes())
+                let updated = export::tools::update_catalog(&text::decode(old)?, &tools).map_err(io::Error::other)?;
+                Ok(text::encode_like(old, &updated))
             }
             _ if old.trim_ascii().is_empty() || export::tools::is_earlier_export(old) => {
                 Ok(masked(&write(&tools)).into_bytes())

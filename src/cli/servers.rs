@@ -153,15 +153,12 @@ async fn add(args: &AddArgs, cli: &Cli) -> Result<(), Fault> {
             Err(failure) => {
                 let diagnosis = failure.diagnosis();
                 let fix = format!("{} Nothing was saved; --force saves it anyway.", diagnosis.fix);
-                let exit = if matches!(failure, Failure::Config(_)) { Exit::Usage } else { Exit::Unreachable };
+                let exit = Exit::of_connecting(&failure);
                 return Err(Fault::new(exit, Diagnosis { fix: fix.trim().into(), ..diagnosis }));
             }
         };
         loader.save(&change)?;
-        session.output.lines(&[Styled::new(
-            Tone::Plain,
-            format!("Saved {} in {}: {}", change.name, change.destination.shown, found),
-        )])
+        session.output.done(format!("Saved {} in {}: {found}", change.name, change.destination.shown))
     });
     adding.await
 }

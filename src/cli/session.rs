@@ -12,7 +12,7 @@ use super::selection::load;
 use super::{Cli, Exit, Fault};
 use crate::catalog::{self, Filter, Search, Tool};
 use crate::config::{Config, Entry, Input, variable_name};
-use crate::diagnose::{Diagnosis, Failure};
+use crate::diagnose::Diagnosis;
 use crate::form::{Draft, Path, Schema};
 use crate::mcp::{Question, Reply};
 use crate::styled::Tone;
@@ -39,13 +39,9 @@ impl Session {
         let mut config = load(&mut cli.loader()?)?;
         let filter = filter.checked(&config.curation)?;
         let members = filter.toolset.as_ref().and_then(|name| config.curation.toolset(name).ok());
-        let is_needed = |entry: &Entry| {
-            members.is_none_or(|urns| urns.iter().any(|urn| catalog::name_within(urn, &entry.name).is_some()))
-        };
+        let is_needed = |entry: &Entry| members.is_none_or(|urns| urns.iter().any(|urn| entry.owns(urn)));
         config.entries.retain(is_needed);
-        let is_absent = |urn: &&String| {
-            !config.entries.iter().any(|entry| entry.starts() && catalog::name_within(urn, &entry.name).is_some())
-        };
+        let is_absent = |urn: &&String| !config.entries.iter().any(|entry| entry.starts() && entry.owns(urn));
         // A part would pass for the whole, and could drop tools from a registration.
         if let Some(urn) = members.into_iter().flatten().find(is_absent).filter(|_| cli.servers.selected.is_empty()) {
             return Err(Fault::usage(
@@ -58,7 +54,7 @@ impl Session {
 
     pub fn of(cli: &Cli, config: &Config, tool: Option<&str>) -> Result<Session, Fault> {
         let mut entries = cli.startable(config)?;
-        let is_named = |entry: &Entry| tool.is_some_and(|tool| catalog::name_within(tool, &entry.name).is_some());
+        let is_named = |entry: &Entry| tool.is_some_and(|tool| entry.owns(tool));
         if entries.iter().any(is_named) {
             entries.retain(is_named);
         }
@@ -122,7 +118,7 @@ impl Connected<'_> {
             if let (Phase::Failed(failure), None) = (state.phase, state.info) {
                 let diagnosis = failure.diagnosis();
                 self.output.error(&Diagnosis { what: format!("{}: {}", server.name(), diagnosis.what), ..diagnosis });
-                let exit = if matches!(failure, Failure::Config(_)) { Exit::Usage } else { Exit::Unreachable };
+                let exit = Exit::of_connecting(&failure);
                 outcome = Err(Fault::reported(exit as u8));
             }
         }

@@ -17,12 +17,7 @@ use crate::text;
 pub async fn list(cli: &Cli, json: bool) -> Result<(), Fault> {
     let config = load(&mut cli.loader()?)?;
     let is_needed = |entry: &&Entry| {
-        config
-            .curation
-            .toolsets
-            .values()
-            .flat_map(|toolset| &toolset.value)
-            .any(|urn| name_within(urn, &entry.name).is_some())
+        config.curation.toolsets.values().flat_map(|toolset| &toolset.value).any(|urn| entry.owns(urn))
     };
     let mut session = Session::empty(cli)?;
     session.workspace.set_entries(config.entries.iter().filter(is_needed).cloned().collect());

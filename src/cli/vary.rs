@@ -11,7 +11,7 @@ use super::session::{Connected, Session};
 use super::{Cli, Fault};
 use crate::catalog::variation::{description_warning, name_warnings, rename_fault, tag_fault};
 use crate::catalog::{Filed, Tool, Variation, tokens};
-use crate::config::{Change, Loader, Scope, VariationEdit};
+use crate::config::{Change, Loader, VariationEdit};
 use crate::styled::{Styled, Tone};
 use crate::text;
 
@@ -97,9 +97,7 @@ pub(super) fn save_typed_servers(
         .iter()
         .map(|server| server.entry())
         .filter(|entry| tools.iter().any(|tool| *tool.server == entry.name));
-    for entry in
-        entries.filter(|entry| entry.origin().scope == Scope::Typed && entry.origin().label != crate::demo::LABEL)
-    {
+    for entry in entries.filter(|entry| entry.is_from_command_line()) {
         if cli.servers.name.is_none() {
             return Err(Fault::usage(
                 "The server needs a name to be saved under",

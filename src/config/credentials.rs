@@ -86,8 +86,10 @@ impl Definition {
             let is_free = |name: &String| {
                 taken.iter().chain(&literals).all(|other| other.variable != *name || other.value == value)
             };
-            let numbered = (2..).map(|number| format!("{wanted}_{number}"));
-            let variable = [wanted.clone()].into_iter().chain(numbered).find(is_free).unwrap_or_default();
+            let variable = crate::text::numberings("_")
+                .map(|number| format!("{wanted}{number}"))
+                .find(is_free)
+                .unwrap_or_default();
             literals.push(Literal { holder: holder.into(), variable: variable.clone(), value: value.into() });
             Part::variable(&variable)
         });

@@ -97,7 +97,7 @@ pub fn toolsets(section: &Node, mistakes: &mut Vec<Mistake>) -> BTreeMap<String,
             let urn = node.scalar().unwrap_or_default();
             check_urn(urn, node).map_err(|mistake| mistakes.push(mistake)).ok().map(|()| urn.to_owned())
         };
-        toolsets.insert(name.clone(), entry.get("tools").map_or(&[][..], Node::items).iter().filter_map(urn).collect());
+        toolsets.insert(name.clone(), entry.items_of("tools").iter().filter_map(urn).collect());
     }
     toolsets
 }
@@ -136,7 +136,7 @@ impl Loader {
                 let filed = Filed { value: variation.clone(), file: file.clone() };
                 if applies {
                     curation.variations.insert(urn.clone(), filed);
-                } else if entries.iter().any(|entry| name_within(urn, &entry.name).is_some()) {
+                } else if entries.iter().any(|entry| entry.owns(urn)) {
                     curation.awaiting.insert(urn.clone(), filed);
                 }
             }

@@ -158,6 +158,11 @@ impl Definition {
         self
     }
 
+    /// The content for `${file:PATH}`.
+    pub(super) fn read_file(&self, path: &str) -> std::io::Result<String> {
+        crate::files::read_found(&self.base.join(crate::files::expand_home(path)))
+    }
+
     /// Every variable, input and file that it uses, each once.
     pub fn placeholders(&self) -> Vec<Part> {
         let mut found = Vec::new();
@@ -294,4 +299,43 @@ fn telling_word(words: &[String]) -> String {
     };
     let word = words.iter().enumerate().find(tells).map(|(_, word)| word).or(words.first());
     text::slug(word.map_or("", |word| stem(word)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn typed(line: &str) -> Definition {
+        let mut words: Vec<_> = shlex::split(line).unwrap().iter().map(|word| Template::literal(word)).collect();
+        let connection = match words.remove(0) {
+            url if line.starts_with("http") => Connection::Remote(Remote { url, ..Remote::default() }),
+            command => Connection::Stdio(Stdio { command, args: words, ..Stdio::default() }),
+        };
+        Definition::new(connection, Path::new("/"))
+    }
+
+    #[test]
+    fn the_default_name_skips_the_launcher() {
+        for (line, name) in [
+            ("npx -y @scope/server-everything@latest stdio", "server-everything"),
+            ("/usr/bin/python3.11 -IS /srv/my_server.py data.json", "my-server"),
+            ("docker run -i -e TOKEN ghcr.io/acme/files:2", "files"),
+            ("sh -c 'exec ./x'", "sh"),
+            ("http://localhost:3001/mcp", "localhost-3001"),
+        ] {
+            assert_eq!(typed(line).default_name(), name);
+        }
+    }
+
+    #[test]
+    fn credentials_in_a_command_or_url_are_masked() {
+        for (line, shown) in [
+            ("srv --api-key abcdefgh --port 808080", "srv --api-key •••••• --port 808080"),
+            ("srv postgres://app:pw@db/main", "srv postgres://app:••••••@db/main"),
+            ("srv -H 'Authorization: Bearer abcdefgh'", "srv -H 'Authorization: Bearer ••••••'"),
+            ("https://h.example/mcp?api_key=ab%2Fcdefg&x=1", "https://h.example/mcp?api_key=••••••&x=1"),
+        ] {
+            assert_eq!(typed(line).masked().target(), shown);
+        }
+    }
 }

@@ -8,7 +8,6 @@ use serde_json::Value;
 use super::dotenv::DotEnv;
 use super::{Connection, Definition, Part};
 use crate::diagnose::Diagnosis;
-use crate::files;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scope {
@@ -84,6 +83,16 @@ impl Entry {
         labels.join(", ")
     }
 
+    /// Given by `--url` or after `--`, as opposed to by a file or the demo.
+    pub fn is_from_command_line(&self) -> bool {
+        self.origin().scope == Scope::Typed && self.origin().label != crate::demo::LABEL
+    }
+
+    /// Whether `tool`, a URN or `server/name`, is of this server.
+    pub fn owns(&self, tool: &str) -> bool {
+        crate::catalog::name_within(tool, &self.name).is_some()
+    }
+
     pub fn is_disabled(&self) -> bool {
         self.definition.as_ref().is_ok_and(|definition| definition.disabled)
     }
@@ -121,10 +130,7 @@ impl Entry {
                 format!("input:{id}"),
                 definition.inputs.iter().find(|input| input.id == id)?.default.clone()?.into(),
             )),
-            Part::File(path) => Some((
-                format!("file:{path}"),
-                files::read_found(&definition.base.join(files::expand_home(&path))).ok()?.into(),
-            )),
+            Part::File(path) => Some((format!("file:{path}"), definition.read_file(&path).ok()?.into())),
             Part::Text(_) => None,
         });
         let mut essence = Value::from_iter([("variables", used.collect::<serde_json::Map<_, _>>())]);

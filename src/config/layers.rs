@@ -54,9 +54,7 @@ fn tell_apart(mut rivals: Vec<Entry>, taken: &mut HashSet<String>) -> Vec<Entry>
             all if all == labels.len() => slug(&origin.detail),
             _ => slug(&format!("{} {}", origin.label, origin.detail)),
         };
-        let numbered = (1..).map(|number| {
-            format!("{}@{suffix}{}", entry.name, if number > 1 { format!("-{number}") } else { String::new() })
-        });
+        let numbered = crate::text::numberings("-").map(|number| format!("{}@{suffix}{number}", entry.name));
         entry.name = numbered.into_iter().find(|name| taken.insert(name.clone())).unwrap_or_default();
     }
     rivals

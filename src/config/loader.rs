@@ -201,11 +201,9 @@ impl Loader {
         {
             config.errors.push(unknown_server(name, &config.entries));
         }
-        let beside_typed =
-            |entry: &Entry| entry.origin().scope == Scope::Typed && entry.origin().label != crate::demo::LABEL;
         config
             .entries
-            .retain(|entry| names.contains(&entry.name) || added.contains(&entry.name) || beside_typed(entry));
+            .retain(|entry| names.contains(&entry.name) || added.contains(&entry.name) || entry.is_from_command_line());
         for entry in config.entries.iter_mut().filter(|entry| is_first_load && !entry.approved) {
             granted.extend(Approval::of(entry));
             entry.approved = true;

@@ -125,6 +125,10 @@ impl Node {
         if let Value::List(items) = &self.value { items } else { &[] }
     }
 
+    pub fn items_of(&self, key: &str) -> &[Node] {
+        self.get(key).map_or(&[], Node::items)
+    }
+
     pub fn is_map(&self) -> bool {
         matches!(self.value, Value::Map(_))
     }

@@ -166,11 +166,7 @@ impl Reader<'_> {
         let program = if command.is_list() { command.items() } else { std::slice::from_ref(command) };
         let words: Vec<_> = program.iter().chain(args.map_or(&[][..], Node::items)).collect();
         let mut env = self.named(holder, &["env", "environment"])?;
-        let passed = holder
-            .get("env_vars")
-            .map_or(&[][..], Node::items)
-            .iter()
-            .filter_map(|item| item.text().or(item.text_of("name")));
+        let passed = holder.items_of("env_vars").iter().filter_map(|item| item.text().or(item.text_of("name")));
         env.extend(passed.map(|name| (name.to_owned(), passed_through(name))));
         // This bridge fills `${NAME}` in its own arguments, from its own environment.
         let is_bridge =
@@ -279,11 +275,7 @@ fn unknown_key(key: &str, value: &Node) -> Mistake {
 /// VS Code's `inputs`.
 pub fn inputs(root: &Node) -> Vec<Input> {
     let input = |node: &Node| {
-        let options = node
-            .get("options")
-            .map_or(&[][..], Node::items)
-            .iter()
-            .filter_map(|option| option.text().or(option.text_of("value")));
+        let options = node.items_of("options").iter().filter_map(|option| option.text().or(option.text_of("value")));
         Some(Input {
             id: node.text_of("id")?.into(),
             description: node.text_of("description").map(String::from),
@@ -292,7 +284,7 @@ pub fn inputs(root: &Node) -> Vec<Input> {
             options: options.map(String::from).collect(),
         })
     };
-    root.get("mcp").unwrap_or(root).get("inputs").map_or(&[][..], Node::items).iter().filter_map(input).collect()
+    root.get("mcp").unwrap_or(root).items_of("inputs").iter().filter_map(input).collect()
 }
 
 impl Definition {

@@ -111,7 +111,7 @@ impl Filler<'_> {
                     .ok_or_else(|| Diagnosis::new(format!("The input {id} was not given"), "", ""))?,
             ),
             Part::File(path) => {
-                let text = files::read_found(&self.definition.base.join(files::expand_home(path)));
+                let text = self.definition.read_file(path);
                 (
                     path,
                     text.map_err(|error| Diagnosis::new(format!("{path} cannot be read: {error}"), "", ""))?

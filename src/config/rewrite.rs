@@ -73,7 +73,7 @@ impl Loader {
                 new = new.replace("\r\n", "\n").replace('\n', "\r\n");
             }
             written = Some(self.source_of(&file.path, &new).map_err(Refusal::Explained)?);
-            Ok([if old.starts_with("\u{feff}".as_bytes()) { "\u{feff}" } else { "" }, &new].concat().into_bytes())
+            Ok(text::encode_like(old, &new))
         });
         self.last_good.extend(written.filter(|_| outcome.is_ok()).map(|source| (file.path.clone(), source)));
         outcome.map_err(|refused| match refused {
@@ -95,10 +95,12 @@ pub(super) fn table_at<'a>(
         table.decor_mut().set_prefix(format!("{}\n\n", ending.trim_end()));
         document.set_trailing("");
     }
-    // After every other table, so that it cannot come between a comment and what that is about.
-    let mut last = LastTable(0);
-    last.visit_document_mut(document);
-    table.set_position(Some(last.0 + 1));
+    if is_new {
+        // After every other table, so that it cannot come between a comment and what that is about.
+        let mut last = LastTable(0);
+        last.visit_document_mut(document);
+        table.set_position(Some(last.0 + 1));
+    }
     let mut implicit = Table::new();
     implicit.set_implicit(true);
     let entries = document.entry(section).or_insert(Item::Table(implicit));

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
-use crate::catalog::{Catalog, Filter, Tool, name_within};
+use crate::catalog::{Catalog, Filter, Tool};
 use crate::config::{Config, Connection, Entry, Loader, Template, Tuning, Watcher};
 use crate::diagnose::Diagnosis;
 use crate::mcp::Question;
@@ -45,17 +45,11 @@ impl Offer {
         tools.iter().for_each(|tool| *counts.entry(&tool.name).or_default() += 1);
         let mut taken: HashSet<_> = counts.keys().map(|name| name.to_string()).chain(kept.clone()).collect();
         let named = |tool: &Arc<Tool>| {
-            let prefixed = |number: u32| {
-                format!(
-                    "{}{}_{}",
-                    text::slug(&tool.server),
-                    if number > 1 { number.to_string() } else { String::new() },
-                    tool.name
-                )
-            };
+            let prefixed = |number| format!("{}{number}_{}", text::slug(&tool.server), tool.name);
             let clashes = counts.get(&*tool.name) > Some(&1) || kept.contains(&tool.name);
-            let name = kept_name(tool)
-                .or_else(|| (1..).take_while(|_| clashes).map(prefixed).find(|name| taken.insert(name.clone())));
+            let name = kept_name(tool).or_else(|| {
+                text::numberings("").take_while(|_| clashes).map(prefixed).find(|name| taken.insert(name.clone()))
+            });
             (name.unwrap_or_else(|| tool.name.clone()), tool.clone())
         };
         let tools: Vec<_> = tools.iter().map(named).collect();
@@ -162,8 +156,7 @@ impl Gateway {
     /// Starts the servers that the offer needs. Gives what the operator should be told.
     pub fn apply(&self, config: &Config) -> Vec<Diagnosis> {
         let members = self.filter.toolset.as_ref().map(|name| config.curation.toolset(name).unwrap_or_default());
-        let is_needed =
-            |entry: &&Entry| members.is_none_or(|urns| urns.iter().any(|urn| name_within(urn, &entry.name).is_some()));
+        let is_needed = |entry: &&Entry| members.is_none_or(|urns| urns.iter().any(|urn| entry.owns(urn)));
         let (ourselves, entries): (Vec<_>, Vec<_>) =
             config.entries.iter().filter(is_needed).cloned().partition(|entry| self.is_itself(entry));
         let left_out = |name: &str, why: &str| Diagnosis::new(format!("{name} is left out"), why, "");
@@ -175,10 +168,7 @@ impl Gateway {
                 .filter(|entry| members.is_some() && !entry.starts())
                 .map(|entry| left_out(&entry.name, &format!("It is {}.", entry.standing()))),
         );
-        let unknown = members
-            .into_iter()
-            .flatten()
-            .filter(|urn| config.entries.iter().all(|entry| name_within(urn, &entry.name).is_none()));
+        let unknown = members.into_iter().flatten().filter(|urn| config.entries.iter().all(|entry| !entry.owns(urn)));
         remarks.extend(unknown.map(|urn| left_out(urn, "Its server is not among those given.")));
         let gone = self.filter.toolset.iter().filter_map(|name| config.curation.toolset(name).err());
         remarks.extend(gone.map(|what| Diagnosis::new(what, "No tool is offered until it is back.", "")));

@@ -28,7 +28,7 @@ use crate::limits;
 use crate::mcp::{META, Revision, headers};
 use crate::transport::is_loopback;
 
-pub const TOKEN_VARIABLE: &str = "MCP_LOUPE_TOKEN";
+const TOKEN_VARIABLE: &str = "MCP_LOUPE_TOKEN";
 const SESSION: &str = "mcp-session-id";
 /// Clients often leave without ending their session, so the least recently used ones give way.
 const SESSIONS: usize = 1_000;

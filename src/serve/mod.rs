@@ -8,7 +8,7 @@ mod snippet;
 mod stdio;
 
 pub use gateway::Gateway;
-pub use http::{TOKEN_VARIABLE, listen, serve_http};
+pub use http::{listen, serve_http};
 pub use snippet::snippet;
 pub use stdio::serve_stdio;
 

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::catalog::{Curation, name_within};
+use crate::catalog::Curation;
 use crate::config::{Entry, Loader};
 
 /// The snippet, and what would keep it from working. Paths are absolute, since a host starts us in a folder of its own.
@@ -15,9 +15,7 @@ pub fn snippet(
     let filed = toolset.and_then(|name| curation.toolsets.get(name));
     let file = filed.map_or_else(|| loader.destination().path, |filed| filed.file.clone());
     let is_needed = |urn: &str| filed.is_none_or(|filed| filed.value.iter().any(|member| member == urn));
-    let serves = |entry: &&Entry| {
-        filed.map_or(entry.starts(), |filed| filed.value.iter().any(|urn| name_within(urn, &entry.name).is_some()))
-    };
+    let serves = |entry: &&Entry| filed.map_or(entry.starts(), |filed| filed.value.iter().any(|urn| entry.owns(urn)));
     let (demo, others): (Vec<_>, Vec<_>) =
         entries.iter().filter(serves).partition(|entry| entry.origin().label == crate::demo::LABEL);
 

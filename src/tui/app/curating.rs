@@ -8,7 +8,7 @@ use super::dispatch::Done;
 use super::managing::said;
 use crate::catalog::variation::tag_fault;
 use crate::catalog::{Orphan, Tool};
-use crate::config::{Scope, VariationEdit};
+use crate::config::VariationEdit;
 use crate::diagnose::Diagnosis;
 use crate::styled::{Styled, Tone};
 use crate::tui::action::{Action, Context, Curate, Panel};
@@ -228,10 +228,7 @@ impl App {
             Curating::Toolset { added, .. } => added.iter().collect(),
         };
         let is_unsaved = |entry: &crate::config::Entry| {
-            let is_typed = entry.origin().scope == Scope::Typed && entry.origin().label != crate::demo::LABEL;
-            is_typed
-                && !self.loader.defines(&entry.name)
-                && urns.iter().any(|urn| urn.starts_with(&Tool::urn_prefix(&entry.name)))
+            entry.is_from_command_line() && !self.loader.defines(&entry.name) && urns.iter().any(|urn| entry.owns(urn))
         };
         if let Some(entry) = self.entries().into_iter().find(is_unsaved) {
             self.offer_new_server(&entry.name, entry.definition.map_err(said)?);

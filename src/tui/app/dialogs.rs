@@ -126,9 +126,7 @@ impl App {
             .map(|tool| text::slug(&text::excerpt(&tool.name, 60)))
             .filter(|stem| !stem.is_empty())
             .unwrap_or("mcp-loupe".into());
-        let numbered = (1..1_000).map(|number| {
-            format!("{stem}{}.{}", if number > 1 { format!("-{number}") } else { String::new() }, export.extension)
-        });
+        let numbered = text::numberings("-").take(999).map(|number| format!("{stem}{number}.{}", export.extension));
         let name = numbered.into_iter().find(|name| !Path::new(name).exists()).unwrap_or_default();
         self.dialogs.push(Dialog::prompt(Purpose::Save(export), &name));
     }

@@ -191,9 +191,7 @@ impl App {
         }
         self.loader.check(&change).map_err(said)?;
         let renamed = change.replaces.as_ref().filter(|old| old.origin().name != change.name);
-        if let Some(tool) = renamed.and_then(|old| {
-            self.detail.unsaved_variations().find(|tool| catalog::name_within(tool, &old.name).is_some())
-        }) {
+        if let Some(tool) = renamed.and_then(|old| self.detail.unsaved_variations().find(|tool| old.owns(tool))) {
             return Err(format!("Before renaming, save or revert the variation of {tool}"));
         }
         let entry = change.entry();
