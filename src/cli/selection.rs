@@ -165,6 +165,10 @@ impl Cli {
 pub(super) fn load(loader: &mut Loader) -> Result<Config, Fault> {
     let config = loader.load();
     config.warnings.iter().for_each(|warning| Output::default().warning(warning));
+    usable(config)
+}
+
+pub(super) fn usable(config: Config) -> Result<Config, Fault> {
     config.errors.first().cloned().map_or(Ok(config), |error| Err(error.into()))
 }
 

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::args::VaryArgs;
 use super::output::Output;
-use super::selection::load;
+use super::selection::{load, usable};
 use super::session::{Connected, Session};
 use super::{Cli, Fault};
 use crate::catalog::variation::{description_warning, name_warnings, rename_fault, tag_fault};
@@ -18,7 +18,7 @@ use crate::text;
 pub async fn run(args: VaryArgs, cli: &Cli) -> Result<(), Fault> {
     let mut loader = cli.loader()?;
     // The warning that variations await approval would be stale.
-    let config = if args.approve { loader.load() } else { load(&mut loader)? };
+    let config = if args.approve { usable(loader.load()) } else { load(&mut loader) }?;
     let output = Output::default();
     let curation = &config.curation;
     let is_known = |urn: &String| {

@@ -9,7 +9,7 @@ use crate::catalog::Tool;
 use crate::form::{self, Schema};
 use crate::{json, text};
 
-const MARKDOWN_START: &str = "<!-- Exported by mcp-loupe -->\n# Tools\n";
+const MARKDOWN_START: &str = "# Tools\n<!-- Exported by mcp-loupe -->\n";
 
 /// Each server with its tools, in the order in which they first appear.
 fn by_server(tools: &[Arc<Tool>]) -> Vec<(&str, Vec<&Tool>)> {

@@ -111,7 +111,7 @@ pub fn credentials_in<'a>(place: Place<'a>, text: &'a str) -> Vec<(&'a str, Rang
             vec![(name, scheme.map_or(0, |(scheme, _)| scheme.len() + 1)..text.len())]
         }
         Place::Value(name) if is_credential_name(name) => vec![(name, 0..text.len())],
-        Place::Argument(before) if is_script(before, text) => embedded(text, true),
+
         Place::Argument(header) if is_name(header) && is_header_name(header) && !text.starts_with('-') => {
             shifted(Place::Header(header), 0).collect()
         }
@@ -120,6 +120,7 @@ pub fn credentials_in<'a>(place: Place<'a>, text: &'a str) -> Vec<(&'a str, Rang
         {
             vec![(flag, 0..text.len())]
         }
+        Place::Argument(before) if is_script(before, text) => embedded(text, true),
         Place::Argument(_) => match (text.split_once('=').filter(|(name, _)| is_name(name)), text.split_once(':')) {
             (Some((name, _)), _) if is_credential_name(name) => shifted(Place::Value(name), name.len() + 1).collect(),
             (Some((name, _)), _) if name.starts_with('-') && text.matches('=').count() < 8 => {
@@ -243,6 +244,7 @@ mod tests {
             (Place::Argument(""), "--header=X-Api-Key:abc", &["abc"]),
             (Place::Argument(""), "https://h.example/ghp_0123456789abcdefghij/mcp", &["ghp_0123456789abcdefghij"]),
             (Place::Argument("--port"), "8080", &[]),
+            (Place::Argument("--password"), "a`b; $(c", &["a`b; $(c"]),
             (Place::Argument("-c"), "API_KEY=abc true; touch ran", &["abc"]),
             (Place::Argument("-lc"), "API_KEY=$(touch${IFS}ran)|x --token t1", &["t1"]),
             (Place::Argument("-e"), "API_KEY=run()", &["run"]),

@@ -109,3 +109,22 @@ fn a_server_is_not_renamed_away_from_an_unsaved_variation() {
     tui.sees("save or revert the variation of shop/find_order");
     assert!(home.read(USER_FILE).starts_with("[servers.shop]"));
 }
+
+#[test]
+fn an_export_is_saved_under_its_formats_extension() {
+    let home = shop("");
+    let mut tui = Tui::start(&home, WIDE, "");
+    tui.sees("3 find_order").press("E").sees("Export 2 tools").press(DOWN).press(DOWN).press("\r").sees("## shop");
+    tui.press("s").sees("find-order.md").press("\r");
+    home.wait_for_file("find-order.md", "### refund");
+}
+
+#[test]
+fn never_spares_a_destructive_tool_its_question() {
+    let home = shop("");
+    home.run("vary find_order --destructive true").exits(0);
+    let mut tui = Tui::start(&home, WIDE, "");
+    tui.sees("destructive").press("\r\r").sees("Call find_order?").press("n");
+    home.run("vary find_order --confirm never --title Unasked").exits(0);
+    tui.sees("Unasked").press("\r").sees("│ done");
+}

@@ -103,6 +103,8 @@ fn a_project_changes_the_users_tools_only_once_approved() {
     assert_eq!(names(&home, "--toolset mine"), ["find_order"]);
     home.write("mcp-loupe.toml", project("other"));
     assert_eq!(names(&home, ""), ["find_order", "refund"]);
+    home.write("mcp-loupe.toml", "[broken");
+    home.run("vary --approve").exits(2).says("not valid TOML");
 }
 
 #[test]
