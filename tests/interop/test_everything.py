@@ -42,10 +42,10 @@ def test_content_progress_and_errors(server: list[str]) -> None:
 @pytest.mark.parametrize("size", [(160, 45), (80, 24)])
 def test_nine_keys(server: list[str], size: tuple[int, int]) -> None:
     with tui(server, size) as screen:
-        screen.sees("get-sum").press("/sum\r2\t3\r").sees("The sum of 2 and 3 is 5.").sees('{"a":2,"b":3}')
+        screen.sees("3 echo ").press("/sum\r2\t3\r").sees("The sum of 2 and 3 is 5.").sees('{"a":2,"b":3}')
 
 
 def test_a_question_is_answered_in_a_form(server: list[str]) -> None:
     with tui(server) as screen:
-        screen.sees("trigger-elicitation-request").press("/elicitation-req\r\r").sees(" asks")
+        screen.press("/elicitation-req").sees("3 trigger-elicitation-request").press("\r\r").sees(" asks")
         screen.press("Sample\r").sees("Name: Sample")

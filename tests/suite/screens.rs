@@ -28,7 +28,7 @@ fn the_main_screens() {
     for size in [WIDE, SMALL] {
         let home = Home::new();
         let mut tui = Tui::start(&home, size, "--demo -s lab --protocol 2025-11-25");
-        snapshot(tui.sees("form.order"), "start");
+        snapshot(tui.sees("3 echo "), "start");
         snapshot(tui.press("/form.o").sees("3/18").press("\x14").sees("Input"), "schema");
         tui.press("\rops@\t\t\rbolts\t\t\t").press(RIGHT).press("\t\t12");
         snapshot(tui.sees("must match"), "form");

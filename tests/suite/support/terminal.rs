@@ -80,7 +80,8 @@ impl Tui {
 
     /// Searches for a tool and opens its form.
     pub fn open(&mut self, tool: &str) -> &mut Tui {
-        self.press(&format!("\x1b2/{tool}\r")).sees(&format!("3 {tool} "))
+        // The wire panel may show a name a moment before the list has it, and Enter would then find nothing.
+        self.press(&format!("\x1b2/{tool}")).sees(&format!("3 {tool} ")).press("\r")
     }
 
     pub fn press(&mut self, keys: &str) -> &mut Tui {
