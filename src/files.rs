@@ -16,6 +16,21 @@ pub fn private() -> OpenOptions {
     options
 }
 
+pub fn private_folder(path: &Path) -> io::Result<()> {
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+/// A file name that nothing in `folder` has. `stem` may be a server's text, and cannot steer where the file goes.
+pub fn unused_name(folder: &Path, stem: &str, extension: &str) -> String {
+    let stem = Some(text::slug(&text::excerpt(stem, 60))).filter(|stem| !stem.is_empty()).unwrap_or("mcp-loupe".into());
+    let mut names = text::numberings("-").map(|number| format!("{stem}{number}.{extension}"));
+    names.find(|name| folder.join(name).symlink_metadata().is_err()).unwrap_or_default()
+}
+
+pub fn write_new(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    private().create_new(true).open(path)?.write_all(bytes)
+}
+
 pub fn read_text(source: impl Read, limit: usize) -> io::Result<String> {
     let mut bytes = Vec::new();
     if source.take(limit as u64 + 1).read_to_end(&mut bytes)? > limit {

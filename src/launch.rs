@@ -4,6 +4,7 @@ use std::process::ExitCode;
 
 use crate::cli::{self, Cli, Command, Fault};
 use crate::transport::process;
+use crate::watch::Sources;
 use crate::{demo, tui};
 
 pub fn run() -> ExitCode {
@@ -31,7 +32,23 @@ fn launch(mut cli: Cli) -> Result<ExitCode, Fault> {
             if let Some(error) = config.errors.first().filter(|_| config.entries.is_empty() && cli.names_servers()) {
                 return Err(error.clone().into());
             }
-            let options = tui::Options { flags, theme: cli.theme, mouse: !cli.no_mouse, reveal: cli.reveal };
+            let sources = (!cli.watch.is_empty())
+                .then(|| Sources::watch(&cli.watch))
+                .transpose()
+                .map_err(|why| Fault::usage(why, ""))?;
+            if let Some((path, Err(error))) = cli.open.as_ref().map(|path| (path, path.metadata())) {
+                return Err(Fault::usage(format!("Cannot open {}: {error}", path.display()), ""));
+            }
+            let options = tui::Options {
+                flags,
+                theme: cli.theme,
+                mouse: !cli.no_mouse,
+                reveal: cli.reveal,
+                is_watching: sources.is_some(),
+                sources,
+                repeats: cli.repeat,
+                recording: cli.open,
+            };
             runtime.block_on(tui::run(loader, config, options)).map(ExitCode::from).map_err(plain)
         }
     };

@@ -1,13 +1,16 @@
 //! A terminal browser and playground for MCP servers. `docs/architecture.md` is the map of this crate.
 
 pub mod catalog;
+pub mod check;
 pub mod cli;
 pub mod config;
 pub mod demo;
 pub mod diagnose;
+pub mod diff;
 pub mod export;
 pub mod files;
 pub mod form;
+pub mod history;
 pub mod json;
 pub mod launch;
 pub mod limits;
@@ -15,9 +18,12 @@ pub mod mcp;
 pub mod monitor;
 pub mod serve;
 pub mod source;
+pub mod store;
 pub mod styled;
+pub mod tap;
 pub mod text;
 pub mod transport;
 pub mod tui;
+pub mod watch;
 pub mod wire;
 pub mod workspace;

@@ -24,6 +24,24 @@ pub const KEPT_RESULTS: usize = 20;
 /// Terminals drop longer OSC 52 sequences without a word.
 pub const CLIPBOARD_BYTES: usize = 750_000;
 
+/// Calls with a pin count towards neither.
+pub const HISTORY_CALLS: u32 = 100_000;
+pub const HISTORY_BYTES: u32 = 256 << 20;
+/// Of one stored call's arguments, of its result, and of its traffic.
+pub const HISTORY_VALUE_BYTES: usize = 16 << 20;
+/// The arguments and the result are stored whole beside their frames.
+pub const HISTORY_FRAME_BYTES: usize = 256 << 10;
+/// Of calls that wait in memory for a locked store, and of a tap's traffic that waits to be written.
+pub const HISTORY_WAITING_BYTES: usize = 64 << 20;
+pub const DRAFTS: u32 = 200;
+pub const DRAFT_BYTES: usize = 1 << 20;
+/// A tap goes on in a new file after this many bytes, and this many files are kept.
+pub const TAP_FILE_BYTES: u64 = 16 << 20;
+pub const TAP_FILES: usize = 16;
+pub const WATCHED_FILES: usize = 50_000;
+/// The longer side of an image that is drawn.
+pub const IMAGE_PIXELS: u32 = 16_384;
+
 pub const CALL_TIMEOUT: Duration = Duration::from_secs(60);
 /// Progress restarts a call's timeout, up to this many timeouts in all.
 pub const CALL_TIMEOUTS_WITH_PROGRESS: u32 = 10;

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use crate::diagnose::{Diagnosis, Problems, Severity};
+use crate::diagnose::{Breach, Diagnosis, Problems, Severity};
 use crate::limits;
 use crate::wire::{ExchangeId, Frame, Heading, Secrets, Status, WireLog};
 
@@ -46,6 +46,15 @@ impl Monitor {
 
     pub fn learn_secrets<T>(&self, learn: impl FnOnce(&mut Secrets) -> T) -> T {
         learn(Arc::make_mut(&mut self.secrets.lock()))
+    }
+
+    /// Makes `current` the only problems of `subject`.
+    pub fn replace_problems(&self, subject: &str, current: Vec<(Severity, Diagnosis)>) {
+        let mut problems = self.problems.lock();
+        if !current.is_empty() || problems.list.iter().any(|known| *known.server == *subject) {
+            problems.replace(&subject.into(), current);
+            self.announce_change();
+        }
     }
 
     pub fn announce_change(&self) {
@@ -87,7 +96,7 @@ impl Reporter {
         })
     }
 
-    fn write_wire<T>(&self, write: impl FnOnce(&mut WireLog) -> T) -> T {
+    pub fn write_wire<T>(&self, write: impl FnOnce(&mut WireLog) -> T) -> T {
         let outcome = write(&mut self.monitor.wire.lock());
         self.monitor.announce_change();
         outcome
@@ -114,6 +123,12 @@ impl Reporter {
 
     pub fn problem(&self, severity: Severity, diagnosis: Diagnosis) {
         self.monitor.problems.lock().add(&self.server, severity, diagnosis);
+        self.monitor.announce_change();
+    }
+
+    /// Warns of something that the protocol does not allow, which `check` counts as an error.
+    pub fn breach(&self, breach: Breach, diagnosis: Diagnosis) {
+        self.monitor.problems.lock().add(&self.server, Severity::Warning, diagnosis).breach = Some(breach);
         self.monitor.announce_change();
     }
 

@@ -25,16 +25,16 @@ impl Tool {
     /// The JSON text `arguments` without its credentials.
     pub fn masked_arguments(&self, arguments: &str) -> String {
         let mut secrets = crate::wire::Secrets::default();
-        form::credentials(Schema::of_arguments(&self.input_schema).field(), arguments)
-            .iter()
-            .for_each(|(name, json)| secrets.add_argument(name, json));
+        form::Arguments::exact(&self.input_schema, arguments).add_credentials_to(&mut secrets);
         secrets.mask_text(arguments).into_owned()
     }
 
-    pub fn describe(&self) -> Vec<Styled> {
+    /// `remarks` stand before the schemas.
+    pub fn describe(&self, remarks: Vec<Styled>) -> Vec<Styled> {
         let mut lines: Vec<_> = self.title().map(|title| Styled::new(Tone::Strong, title)).into_iter().collect();
         lines.extend(Styled::lines(Tone::Plain, "", &self.description()));
         lines.push(self.marks());
+        lines.extend((!remarks.is_empty()).then(Styled::default).into_iter().chain(remarks));
         let output = self.output_schema.as_ref().map(|schema| ("Output", Schema::of_value(schema)));
         for (heading, schema) in [("Input", Schema::of_arguments(&self.input_schema))].into_iter().chain(output) {
             lines.extend((!lines.is_empty()).then(Styled::default));

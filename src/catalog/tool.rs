@@ -107,6 +107,38 @@ impl Tool {
         })
     }
 
+    /// A tool that is known by its name alone, as when a call names one that was never listed.
+    pub fn unlisted(server: &Arc<str>, name: &str) -> Arc<Tool> {
+        let (
+            raw,
+            input_schema,
+            output_schema,
+            title,
+            description,
+            annotations,
+            meta,
+            tags,
+            varied,
+            search_text,
+            tokens,
+        ) = Default::default();
+        Arc::new(Tool {
+            server: server.clone(),
+            name: name.into(),
+            raw,
+            input_schema,
+            output_schema,
+            title,
+            description,
+            annotations,
+            meta,
+            tags,
+            varied,
+            search_text,
+            tokens,
+        })
+    }
+
     pub fn varied(source: &Arc<Tool>, variation: Variation, renames: bool) -> Arc<Tool> {
         let name = variation.name.clone().filter(|_| renames).unwrap_or_else(|| source.name.clone());
         let (search_text, tokens) = Default::default();

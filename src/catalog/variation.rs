@@ -117,29 +117,6 @@ pub fn tag_fault(tag: &str) -> Option<String> {
         .then(|| format!("the tag {tag:?} is empty or holds a comma or space"))
 }
 
-/// What hosts and model providers have been reported to reject in a valid name. `server` is what the host calls us.
-pub fn name_warnings(name: &str, server: &str) -> Vec<String> {
-    let rules = [
-        (name.contains('.'), "Anthropic, OpenAI and Cursor reject a dot".to_owned()),
-        (name.starts_with(|c: char| !c.is_ascii_alphabetic() && c != '_'), "Gemini needs a letter or _ first".into()),
-        (name.len() > 64, "Claude Desktop, OpenAI, Gemini and Bedrock allow 64 characters".into()),
-        (
-            name.len() <= 64 && name.len() + server.len() + "mcp____".len() > 64,
-            format!("with the prefix mcp__{server}__ it passes the 64 characters of Claude Code; Cursor drops it too"),
-        ),
-        (name.contains(|c: char| c.is_ascii_uppercase()), "VS Code warns of capitals".into()),
-    ];
-    rules.into_iter().filter(|(broken, _)| *broken).map(|(_, warning)| warning).collect()
-}
-
-pub fn description_warning(description: &str) -> Option<&'static str> {
-    match description.chars().count() {
-        2_049.. => Some("Claude Code cuts it at 2,048 characters, and OpenAI has refused over 1,024"),
-        1_025.. => Some("OpenAI has refused over 1,024 characters"),
-        _ => None,
-    }
-}
-
 /// Something of the user's, and the file that holds it.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Filed<T> {

@@ -2,15 +2,22 @@
 
 mod args;
 mod call;
+mod check;
 mod export;
+mod history;
 mod output;
+mod replay;
+mod request;
+mod results;
 mod selection;
 mod serve;
 mod servers;
 mod session;
+mod tap;
 mod tools;
 mod toolsets;
 mod vary;
+mod wire_file;
 
 pub use args::{Cli, Command, Headless};
 pub use output::report;
@@ -80,6 +87,11 @@ pub async fn run(command: Headless, cli: &Cli) -> Result<(), Fault> {
         Headless::Toolsets { change: None, json } => toolsets::list(cli, json).await,
         Headless::Toolsets { change: Some(change), .. } => toolsets::change(change, cli).await,
         Headless::Serve(args) => serve::run(args, cli).await,
+        Headless::History(args) => history::run(args, cli),
+        Headless::Replay(args) => replay::run(args, cli).await,
+        Headless::Request(args) => request::run(args, cli).await,
+        Headless::Check(args) => check::run(args, cli).await,
+        Headless::Tap { wire } => tap::run(wire, cli).await,
         Headless::Export(args) => export::run(args, cli).await,
     }
 }

@@ -66,7 +66,13 @@ impl Cli {
         }
         Ok(Loader::new(
             places,
-            Selection { typed, file: flags.config.clone(), names: flags.selected.clone(), added: Vec::new() },
+            Selection {
+                typed,
+                file: flags.config.clone(),
+                names: flags.selected.clone(),
+                added: Vec::new(),
+                forbids_history: self.no_history,
+            },
         ))
     }
 

@@ -8,7 +8,7 @@ use super::{Cli, Fault};
 use crate::diagnose::Diagnosis;
 use crate::serve::{self, Gateway};
 use crate::styled::Tone;
-use crate::transport::process::{self, EndSignals};
+use crate::transport::process::EndSignals;
 
 pub async fn run(args: ServeArgs, cli: &Cli) -> Result<(), Fault> {
     let mut loader = cli.loader()?;
@@ -52,8 +52,7 @@ pub async fn run(args: ServeArgs, cli: &Cli) -> Result<(), Fault> {
         () = gateway.follow(loader, config, report) => Ok(()),
         code = signals.next() => Err(Fault::reported(code)),
     };
-    let servers = gateway.workspace.lock().servers.clone();
-    futures_util::future::join_all(servers.iter().map(|server| server.stop())).await;
-    process::all_ended().await;
+    let ending = gateway.workspace.lock().shut_down();
+    ending.await.inspect(|unstored| output.warning(unstored));
     outcome
 }

@@ -8,17 +8,18 @@ use tokio_util::sync::CancellationToken;
 
 use super::args::FilterArgs;
 use super::output::Output;
-use super::selection::load;
+use super::selection::{load, places};
 use super::{Cli, Exit, Fault};
 use crate::catalog::{self, Filter, Search, Tool};
 use crate::config::{Config, Entry, Input, variable_name};
-use crate::diagnose::Diagnosis;
+use crate::diagnose::{Diagnosis, Problem, Severity};
 use crate::form::{Draft, Path, Schema};
 use crate::mcp::{Question, Reply};
+use crate::store::Store;
 use crate::styled::Tone;
 use crate::text;
 use crate::transport::process::EndSignals;
-use crate::workspace::{Phase, Workspace};
+use crate::workspace::{Listings, Phase, Setup, Workspace};
 
 pub struct Session {
     pub workspace: Workspace,
@@ -58,16 +59,19 @@ impl Session {
         if entries.iter().any(is_named) {
             entries.retain(is_named);
         }
-        let mut session = Session::empty(cli)?;
-        session.workspace.set_entries(entries);
-        session.workspace.set_curation(config.curation.clone());
-        Ok(session)
+        Session::with(cli, config, entries, Listings::Once)
     }
 
     pub fn empty(cli: &Cli) -> Result<Session, Fault> {
+        Session::with(cli, &Config::default(), Vec::new(), Listings::Once)
+    }
+
+    pub fn with(cli: &Cli, config: &Config, entries: Vec<Entry>, listing: Listings) -> Result<Session, Fault> {
         let signals =
             EndSignals::listen().map_err(|error| Fault::usage(format!("Cannot listen for signals: {error}"), ""))?;
-        let (workspace, questions) = Workspace::new(cli.tuning(), false, Vec::new());
+        let setup = Setup { via: "cli", places: &places()?, flags: cli.tuning(), listing, environment: Vec::new() };
+        let (mut workspace, questions) = Workspace::new(setup);
+        workspace.configure(config, entries);
         let output = Output { masking: (!cli.reveal).then(|| workspace.monitor.clone()) };
         tokio::spawn(answer_all(questions, output.clone()));
         Ok(Session { workspace, output, interrupted: CancellationToken::new(), signals })
@@ -97,7 +101,7 @@ impl Session {
             fault.diagnosis.iter().for_each(|diagnosis| self.output.error(diagnosis));
             Fault::reported(fault.exit)
         });
-        self.workspace.shut_down().await;
+        self.workspace.shut_down().await.inspect(|unstored| self.output.warning(unstored));
         outcome
     }
 }
@@ -146,7 +150,8 @@ impl Connected<'_> {
     /// Errors end a command and are reported by it; these are the things that it survived.
     fn print_warnings(&self) {
         let problems = self.workspace.monitor.problems.lock().list.clone();
-        for problem in problems.iter().filter(|problem| problem.severity == crate::diagnose::Severity::Warning) {
+        let is_due = |problem: &&Problem| problem.severity == Severity::Warning && !Store::owns(&problem.server);
+        for problem in problems.iter().filter(is_due) {
             let Diagnosis { what, why, .. } = &problem.diagnosis;
             let times = if problem.count > 1 { format!(" ({} times)", problem.count) } else { String::new() };
             self.output.note(Tone::Warning, "warning", &format!("{}: {what}{times}. {why}", problem.server));
@@ -181,10 +186,13 @@ pub(super) async fn answer_all(mut questions: mpsc::Receiver<Question>, output: 
 fn input_value(server: &str, input: &Input) -> Option<String> {
     // An input called `path` must not pick up PATH.
     let upper_case = || std::env::var(variable_name(&input.id)).ok().filter(|_| input.secret);
-    let asked = || {
-        let prompt = format!("{server}: {} ({}): ", input.description.as_deref().unwrap_or("input"), input.id);
-        let typed = std::io::stdin().is_terminal().then(|| rpassword::prompt_password(text::visible(&prompt)).ok());
-        typed.flatten().filter(|typed| !typed.is_empty())
-    };
+    let asked =
+        || ask_hidden(&format!("{server}: {} ({}): ", input.description.as_deref().unwrap_or("input"), input.id));
     std::env::var(&input.id).ok().or_else(upper_case).or_else(asked).or_else(|| input.default.clone())
+}
+
+/// Asks on the terminal without echo, if there is one.
+pub(super) fn ask_hidden(prompt: &str) -> Option<String> {
+    let typed = std::io::stdin().is_terminal().then(|| rpassword::prompt_password(text::visible(prompt)).ok());
+    typed.flatten().filter(|typed| !typed.is_empty())
 }

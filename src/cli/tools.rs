@@ -53,7 +53,7 @@ pub async fn describe(args: DescribeArgs, cli: &Cli) -> Result<(), Fault> {
             return session.output.data(crate::json::pretty(tool.exported().as_bytes()).as_bytes());
         }
         let heading = Styled::new(Tone::Accent, &tool.name).then(Tone::Muted, format!("  {}", tool.urn()));
-        session.output.lines(&[vec![heading], tool.describe()].concat())
+        session.output.lines(&[vec![heading], tool.describe(Vec::new())].concat())
     });
     describing.await
 }

@@ -19,9 +19,8 @@ pub async fn list(cli: &Cli, json: bool) -> Result<(), Fault> {
     let is_needed = |entry: &&Entry| {
         config.curation.toolsets.values().flat_map(|toolset| &toolset.value).any(|urn| entry.owns(urn))
     };
-    let mut session = Session::empty(cli)?;
-    session.workspace.set_entries(config.entries.iter().filter(is_needed).cloned().collect());
-    session.workspace.set_curation(config.curation.clone());
+    let entries = config.entries.iter().filter(is_needed).cloned().collect();
+    let mut session = Session::with(cli, &config, entries, crate::workspace::Listings::Once)?;
     let listing = session.run(async |session| {
         let _still_listed = session.all_connected();
         let (mut objects, mut lines) = (Vec::new(), Vec::new());

@@ -9,11 +9,11 @@ use super::output::Output;
 use super::selection::{load, usable};
 use super::session::{Connected, Session};
 use super::{Cli, Fault};
-use crate::catalog::variation::{description_warning, name_warnings, rename_fault, tag_fault};
+use crate::catalog::variation::{rename_fault, tag_fault};
 use crate::catalog::{Filed, Tool, Variation, tokens};
 use crate::config::{Change, Loader, VariationEdit};
 use crate::styled::{Styled, Tone};
-use crate::text;
+use crate::{check, text};
 
 pub async fn run(args: VaryArgs, cli: &Cli) -> Result<(), Fault> {
     let mut loader = cli.loader()?;
@@ -131,14 +131,13 @@ fn vary(session: &Connected, args: &VaryArgs, cli: &Cli, loader: &mut Loader) ->
             if let Some(fault) = rename_fault(tool, name, &session.workspace.catalog().tools) {
                 return Err(Fault::usage(format!("Nothing was saved: the name {name} {fault}"), ""));
             }
-            name_warnings(name, &tool.server)
-                .iter()
-                .for_each(|warning| output.note(Tone::Warning, "warning", &format!("{name}: {warning}")));
+            check::of_name(name, &tool.server)
+                .for_each(|rule| output.note(Tone::Warning, "warning", &format!("{name}: {}", rule.why)));
         }
         args.description
             .as_deref()
-            .and_then(description_warning)
-            .inspect(|warning| output.note(Tone::Warning, "warning", warning));
+            .and_then(check::of_description)
+            .inspect(|rule| output.note(Tone::Warning, "warning", rule.why));
         edits.push(VariationEdit::of(tool, wanted));
     }
     if edits.iter().any(|edit| edit.began != edit.wanted) {

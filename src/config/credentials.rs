@@ -19,6 +19,14 @@ pub fn variable_name(words: &str) -> String {
     if name.starts_with(|c: char| c.is_ascii_alphabetic()) { name } else { format!("MCP_{name}") }
 }
 
+/// The variable to stand for a credential in a command: the one that has this value now, or one named after its holder.
+pub fn variable_for(holder: &str, value: &str) -> String {
+    let holding = std::env::vars_os().filter(|(_, own)| own == value).filter_map(|(name, _)| name.into_string().ok());
+    let fit = holding.filter(|name| *name == variable_name(name) && (is_credential_name(name) || value.len() >= 12));
+    let named = || variable_name(if holder.eq_ignore_ascii_case("authorization") { "token" } else { holder });
+    fit.min_by_key(|name| (name != holder, !is_credential_name(name))).unwrap_or_else(named)
+}
+
 impl Definition {
     /// Calls `replace` with the holder and value of each literal credential, and puts what it returns in its place.
     fn replace_credentials(&self, mut replace: impl FnMut(&str, &str) -> Part) -> Definition {

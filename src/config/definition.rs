@@ -139,7 +139,7 @@ impl Definition {
         }
     }
 
-    pub(super) fn templates_mut(&mut self) -> Vec<&mut Template> {
+    pub fn templates_mut(&mut self) -> Vec<&mut Template> {
         fn values(named: &mut Named) -> impl Iterator<Item = &mut Template> {
             named.iter_mut().map(|(_, value)| value)
         }

@@ -23,6 +23,8 @@ pub struct Selection {
     pub names: Vec<String>,
     /// Saved during this run, and shown whatever else is selected.
     pub added: Vec<String>,
+    /// `--no-history`.
+    pub forbids_history: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -30,6 +32,8 @@ pub struct Config {
     pub entries: Vec<Entry>,
     pub look: Look,
     pub curation: Curation,
+    /// By the flag, or by any of our files.
+    pub forbids_history: bool,
     /// One of our files, or the one given, cannot be used; or a selected server is not there.
     pub errors: Vec<Diagnosis>,
     pub warnings: Vec<Diagnosis>,
@@ -67,7 +71,7 @@ impl Loader {
     }
 
     pub fn load(&mut self) -> Config {
-        let mut config = Config::default();
+        let mut config = Config { forbids_history: self.selection.forbids_history, ..Config::default() };
         let searches = self.searches;
         config.files.push(self.places.trust_file());
         let mut found = self.selection.typed.clone();
@@ -79,6 +83,7 @@ impl Loader {
             let Some(source) = self.read(path, (!is_given).then_some(&OURS), is_given || searches, &mut config) else {
                 continue;
             };
+            config.forbids_history |= source.forbids_history;
             config.add_look(source.look, is_given || *path == self.places.user_file());
             let wanted = source
                 .entries
@@ -141,6 +146,10 @@ impl Loader {
         // Going on without a file that may hold confirmations would drop them.
         let may_confirm = || text.as_ref().map_or(true, |text| text.contains("confirm"));
         let is_vital = is_vital || (self.curating_files().iter().any(|(file, _)| file == path) && may_confirm());
+        let sets_history =
+            |text: &String| text.lines().any(|line| line.trim_start().starts_with("history") && !line.contains("true"));
+        let may_forbid_history =
+            path.extension().is_some_and(|extension| extension == "toml") && text.as_ref().is_ok_and(sets_history);
         let unreadable = |error| Diagnosis::new(format!("{} cannot be read: {error}", self.places.short(path)), "", "");
         match text.map_err(unreadable).and_then(|text| File { path, text: &text, host, places: &self.places }.read()) {
             Ok(mut source) => {
@@ -150,8 +159,10 @@ impl Loader {
                 config.warnings.append(&mut source.warnings);
                 self.last_good.insert(path.into(), source);
             }
-            Err(diagnosis) if is_vital => config.errors.push(diagnosis),
-            Err(diagnosis) => config.warnings.push(diagnosis),
+            Err(diagnosis) => {
+                config.forbids_history |= may_forbid_history;
+                if is_vital { &mut config.errors } else { &mut config.warnings }.push(diagnosis);
+            }
         }
         self.last_good.get(path).cloned()
     }

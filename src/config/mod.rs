@@ -25,9 +25,8 @@ mod snippet;
 mod source;
 mod template;
 mod trust;
-mod watch;
 
-pub use credentials::{Literal, variable_name};
+pub use credentials::{Literal, variable_for, variable_name};
 pub use curate::VariationEdit;
 pub use definition::{Connection, Definition, Input, Remote, Stdio, Tuning};
 pub use edit::Change;
@@ -40,7 +39,6 @@ pub use snippet::read_snippet;
 pub use source::{Look, Setting};
 pub use template::{Part, Template};
 pub use trust::digest;
-pub use watch::Watcher;
 
 /// The newest format of our own files that this version reads and writes.
 const VERSION: u64 = 1;

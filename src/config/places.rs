@@ -52,8 +52,16 @@ impl Places {
         self.project.join(PROJECT_FILE)
     }
 
+    pub fn working_in(self, project: &Path) -> Places {
+        Places { project: project.into(), ..self }
+    }
+
+    pub fn data_folder(&self) -> PathBuf {
+        self.data.join("mcp-loupe")
+    }
+
     pub(super) fn trust_file(&self) -> PathBuf {
-        self.data.join("mcp-loupe/approved.json")
+        self.data_folder().join("approved.json")
     }
 
     pub(super) fn locate(&self, root: Root, path: &str) -> Option<PathBuf> {

@@ -12,7 +12,7 @@ use super::{Definition, Entry, Origin, Places, Scope, VERSION, curation, registr
 use crate::catalog::Variation;
 use crate::diagnose::Diagnosis;
 
-const TOP_KEYS: [&str; 6] = ["version", "servers", "variations", "toolsets", "theme", "keys"];
+const TOP_KEYS: [&str; 7] = ["version", "history", "servers", "variations", "toolsets", "theme", "keys"];
 
 /// A value with the file and line that set it.
 #[derive(Clone, Debug, PartialEq)]
@@ -42,6 +42,7 @@ pub struct Source {
     pub entries: Vec<Entry>,
     pub switched: Vec<Switched>,
     pub look: Look,
+    pub forbids_history: bool,
     pub variations: BTreeMap<String, Variation>,
     pub toolsets: BTreeMap<String, Vec<String>>,
     pub warnings: Vec<Diagnosis>,
@@ -187,6 +188,13 @@ impl File<'_> {
         for (key, node) in root.members() {
             match (key.as_str(), node.text()) {
                 ("version", _) => {}
+                ("history", _) => {
+                    // Whoever writes "off" or "no" does not want it kept either.
+                    source.forbids_history = node.scalar() != Some("true");
+                    if !matches!(node.scalar(), Some("true" | "false")) {
+                        mistakes.push(node.mistake("history must be true or false, and is off meanwhile", ""));
+                    }
+                }
                 ("theme", Some(name)) => {
                     source.look.theme =
                         Some(Setting { value: (name.into(), self.folder().into()), place: self.place(node.at) })

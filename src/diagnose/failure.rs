@@ -135,6 +135,10 @@ impl Failure {
         Failure::Config(Box::new(diagnosis))
     }
 
+    pub fn spawning(launch: &crate::transport::Launch, error: &std::io::Error) -> Failure {
+        Failure::Spawn { command: launch.program.clone(), cause: error.kind(), message: format!("{error}.") }
+    }
+
     pub fn rpc_code(&self) -> Option<i64> {
         if let Failure::Rpc(error) = self { error.code } else { None }
     }

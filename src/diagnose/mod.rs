@@ -4,7 +4,7 @@ mod failure;
 mod problems;
 
 pub use failure::{Failure, RpcError, Snag};
-pub use problems::{Problem, Problems};
+pub use problems::{Breach, Problem, Problems};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Severity {
@@ -12,7 +12,7 @@ pub enum Severity {
     Warning,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Diagnosis {
     pub what: String,
     pub why: String,

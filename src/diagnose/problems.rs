@@ -6,6 +6,13 @@ use std::sync::Arc;
 use super::{Diagnosis, Severity};
 use crate::limits;
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Breach {
+    Protocol,
+    RepeatedName,
+    Schema,
+}
+
 #[derive(Clone, Debug)]
 pub struct Problem {
     pub id: u64,
@@ -14,6 +21,7 @@ pub struct Problem {
 
     pub diagnosis: Diagnosis,
     pub count: usize,
+    pub breach: Option<Breach>,
 }
 
 #[derive(Default)]
@@ -24,24 +32,32 @@ pub struct Problems {
 }
 
 impl Problems {
-    pub fn add(&mut self, server: &Arc<str>, severity: Severity, diagnosis: Diagnosis) {
-        let same = |known: &&mut Problem| {
+    pub fn add(&mut self, server: &Arc<str>, severity: Severity, diagnosis: Diagnosis) -> &mut Problem {
+        let same = |known: &Problem| {
             known.server == *server && known.diagnosis.what == diagnosis.what && known.diagnosis.why == diagnosis.why
         };
-        if let Some(known) = self.list.iter_mut().rev().find(same) {
+        if let Some(at) = self.list.iter().rposition(same) {
+            let known = &mut self.list[at];
             known.count += 1;
             // A server that failed twice may have said something new; junk lines are best shown from the first.
             if severity == Severity::Error {
                 known.diagnosis = diagnosis;
             }
-            return;
+            return known;
         }
         self.last_id += 1;
-        self.list.push_back(Problem { id: self.last_id, server: server.clone(), severity, diagnosis, count: 1 });
-        if self.list.len() > limits::PROBLEMS {
+        if self.list.len() >= limits::PROBLEMS {
             self.list.pop_front();
             self.dropped += 1;
         }
+        self.list.push_back_mut(Problem {
+            id: self.last_id,
+            server: server.clone(),
+            severity,
+            diagnosis,
+            count: 1,
+            breach: None,
+        })
     }
 
     /// Makes `current` the only problems of `subject`, for things that are mended by editing a file.
@@ -50,6 +66,6 @@ impl Problems {
             let still = current.iter().position(|(_, diagnosis)| *diagnosis == known.diagnosis);
             known.server != *subject || still.map(|at| current.remove(at)).is_some()
         });
-        current.into_iter().for_each(|(severity, diagnosis)| self.add(subject, severity, diagnosis));
+        current.into_iter().for_each(|(severity, diagnosis)| _ = self.add(subject, severity, diagnosis));
     }
 }

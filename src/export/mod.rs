@@ -1,5 +1,6 @@
 //! Writing what we know in other programs' formats.
 
+pub mod call;
 mod servers;
 pub mod tools;
 

@@ -2,11 +2,14 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Path, Step};
 use crate::json::{Index, Json, Type};
 use crate::limits;
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Entry {
     #[default]
     Unset,
@@ -21,7 +24,8 @@ pub enum Entry {
     List(Vec<Draft>),
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Draft {
     pub entry: Entry,
     /// An object or list that is sent even with nothing in it.
@@ -29,10 +33,12 @@ pub struct Draft {
     /// The union branch that the user picked.
     pub branch: Option<usize>,
     /// What was typed under the other branches.
+    #[serde(skip)]
     pub(super) parked: Vec<(usize, Entry)>,
     /// Whether the user folded or unfolded it.
     pub open: Option<bool>,
     /// While it is edited as JSON: the text first shown, and the draft that it was made from.
+    #[serde(skip)]
     before_json: Option<(Arc<str>, Box<Draft>)>,
 }
 
@@ -49,6 +55,23 @@ impl Draft {
     pub fn from_json(text: &str) -> Result<Draft, String> {
         let index = Index::parse(text.to_owned()).map_err(|error| format!("is not valid JSON: {error}"))?;
         Draft::adopt(index.root(), 0).ok_or_else(|| format!("is nested over {} levels deep", limits::NESTING))
+    }
+
+    /// As the store keeps it: without what was typed under other branches.
+    pub fn stored(&self) -> String {
+        serde_json::to_string(self).unwrap_or_default()
+    }
+
+    pub fn from_stored(text: &str) -> Draft {
+        serde_json::from_str(text).unwrap_or_default()
+    }
+
+    pub fn is_blank(&self) -> bool {
+        match &self.entry {
+            _ if self.explicit || self.branch.is_some() => false,
+            Entry::Object(members) => members.iter().all(|(_, member)| member.is_blank()),
+            entry => *entry == Entry::Unset,
+        }
     }
 
     fn adopt(json: Json, depth: usize) -> Option<Draft> {

@@ -25,8 +25,10 @@ pub use emit::json_of;
 pub use field::{Choice, Field, Kind};
 pub use outline::{OutlineRow, outline};
 pub use path::{Path, Step, split_pair};
+pub use root::escape as pointer_step;
 pub use rows::{Control, Role, Row, rows};
-pub use secrecy::credentials;
+pub use secrecy::{Credential, credentials};
+pub use shape::target as reference_target;
 pub use union::choose_branch;
 
 use crate::diagnose::Severity;
@@ -73,28 +75,51 @@ impl std::fmt::Display for Issue {
 /// JSON that has passed the form, or that the user chose to send anyway.
 #[derive(Clone, Debug)]
 pub struct Arguments {
-    json: String,
-    credentials: Vec<(String, String)>,
+    json: Arc<str>,
+    credentials: Vec<Credential>,
+    /// They came from an agent.
+    are_relayed: bool,
 }
 
 impl Arguments {
     /// An agent's arguments, which go on as they are: it is for their server to judge them.
-    pub fn relayed(json: String) -> Arguments {
-        Arguments { json, credentials: Vec::new() }
+    pub fn relayed(schema: &[u8], json: &str) -> Arguments {
+        Arguments { are_relayed: true, ..Arguments::exact(schema, json) }
+    }
+
+    /// Arguments that go out as they once did, whatever the schema now says of them.
+    pub fn exact(schema: &[u8], json: &str) -> Arguments {
+        Arguments {
+            json: json.into(),
+            credentials: credentials(Schema::of_arguments(schema).field(), json),
+            are_relayed: false,
+        }
     }
 
     pub fn json(&self) -> &str {
         &self.json
     }
 
-    pub fn add_credentials_to(&self, secrets: &mut Secrets) {
-        self.credentials.iter().for_each(|(name, json)| secrets.add_argument(name, json));
+    pub fn credentials(&self) -> &[Credential] {
+        &self.credentials
     }
 
-    /// The JSON text, to be sent. From now on its credentials are masked wherever they turn up.
+    pub fn add_credentials_to(&self, secrets: &mut Secrets) {
+        self.credentials.iter().for_each(|found| secrets.add_argument(&found.name, &found.json));
+    }
+
+    /// From now on its credentials are masked wherever they turn up.
+    pub fn teach(&self, secrets: &mut Secrets) {
+        match self.are_relayed {
+            true => self.credentials.iter().for_each(|found| secrets.add_passing(&found.name, &found.json)),
+            false => self.add_credentials_to(secrets),
+        }
+    }
+
+    /// The JSON text, to be sent once `monitor` has been [taught](Arguments::teach) its credentials.
     pub fn disclose(&self, monitor: &Monitor) -> &str {
         if !self.credentials.is_empty() {
-            monitor.learn_secrets(|secrets| self.add_credentials_to(secrets));
+            monitor.learn_secrets(|secrets| self.teach(secrets));
         }
         &self.json
     }
@@ -120,7 +145,11 @@ impl Reading {
     }
 
     pub fn arguments_anyway(&self) -> Arguments {
-        Arguments { json: self.json.clone(), credentials: credentials(&self.field, &self.json) }
+        Arguments {
+            json: self.json.as_str().into(),
+            credentials: credentials(&self.field, &self.json),
+            are_relayed: false,
+        }
     }
 }
 
@@ -167,6 +196,12 @@ impl Schema {
     /// The parts of the schema that are invalid and so go unchecked.
     pub fn flaws(&self) -> &[String] {
         &self.checker().flaws
+    }
+
+    /// What is wrong with a value that was not typed here, such as a result.
+    pub fn errors_in(&self, json: &str) -> Vec<Issue> {
+        let ways = union::ways_through(&self.field, &Draft::from_json(json).unwrap_or_default());
+        self.checker().check(json, &[], ways).into_iter().filter(Issue::is_error).collect()
     }
 
     pub fn read(&self, draft: &Draft) -> Reading {

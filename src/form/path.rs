@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use crate::{json, limits};
+use crate::json::{self, Json};
+use crate::limits;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Step {
@@ -14,6 +15,23 @@ pub enum Step {
 pub struct Path(pub Vec<Step>);
 
 impl Path {
+    /// Where `value` stands in its document.
+    pub fn of(value: Json) -> Path {
+        let values = std::iter::successors(Some(value), |value| value.parent()).filter(|value| value.id() != 0);
+        let mut steps: Vec<_> = values
+            .map(|value| value.key().map_or(Step::Index(value.position()), |key| Step::Key(key.into())))
+            .collect();
+        steps.reverse();
+        Path(steps)
+    }
+
+    pub fn find<'a>(&self, root: Json<'a>) -> Option<Json<'a>> {
+        self.0.iter().try_fold(root, |value, step| match step {
+            Step::Key(key) => value.get(key),
+            Step::Index(position) => value.items().nth(*position),
+        })
+    }
+
     pub fn is_root(&self) -> bool {
         self.0.is_empty()
     }

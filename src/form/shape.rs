@@ -288,7 +288,7 @@ impl<'a> Resolver<'a> {
 }
 
 /// The pointer that a `$ref` leads to within `root`, or why it leads nowhere.
-pub(super) fn target(root: &Value, reference: &str) -> Result<String, String> {
+pub fn target(root: &Value, reference: &str) -> Result<String, String> {
     let (address, fragment) = reference.split_once('#').unwrap_or((reference, ""));
     let base = match address {
         "" => Some(String::new()),

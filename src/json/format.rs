@@ -1,6 +1,9 @@
 //! Writing JSON text, and changing its white space without touching a token.
 
+use std::collections::BTreeMap;
+
 use super::scan::string_end;
+use super::{Index, Json, Type};
 use crate::limits;
 
 pub fn quote(text: &str) -> String {
@@ -32,6 +35,12 @@ impl ObjectWriter {
         self.raw(key, &quote(text))
     }
 
+    /// Adds the member unless there is one of that name.
+    pub fn unless_present(self, key: &str, json: &str) -> Self {
+        let so_far = (!self.is_empty()).then(|| Index::shallow(self.0.clone() + "}", 1));
+        if matches!(so_far, Some(Ok(object)) if object.root().get(key).is_some()) { self } else { self.raw(key, json) }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -49,6 +58,23 @@ pub fn compact(json: &[u8]) -> String {
 /// Valid `json`, indented by two spaces a level.
 pub fn pretty(json: &[u8]) -> String {
     reformat(json, true)
+}
+
+/// `value` on one line, with the members of each object in the order of their names and one spelling for each string.
+pub fn sorted(value: Json) -> String {
+    match value.kind() {
+        Type::Object if value.has_children() => {
+            let members: BTreeMap<_, _> = value.children().filter_map(|member| Some((member.key()?, member))).collect();
+            members
+                .iter()
+                .fold(ObjectWriter::default(), |object, (key, member)| object.raw(key, &sorted(*member)))
+                .finish()
+        }
+        Type::Array if value.has_children() => {
+            format!("[{}]", value.children().map(sorted).collect::<Vec<_>>().join(","))
+        }
+        _ => value.text().map_or_else(|| compact(value.raw()), |text| quote(&text)),
+    }
 }
 
 fn reformat(json: &[u8], indented: bool) -> String {

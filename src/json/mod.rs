@@ -1,6 +1,7 @@
 //! JSON read in place. Values stay the bytes that were received, so no number is rounded and no key is lost.
 
 mod format;
+mod query;
 mod scan;
 
 use std::borrow::Cow;
@@ -9,7 +10,8 @@ use std::ops::Range;
 use bytes::Bytes;
 use serde::de::{Deserializer, Visitor};
 
-pub use format::{ObjectWriter, compact, pretty, quote};
+pub use format::{ObjectWriter, compact, pretty, quote, sorted};
+pub use query::Query;
 pub use scan::SyntaxError;
 
 use crate::limits;
@@ -79,6 +81,18 @@ impl Index {
     /// The last value that starts, with its key, at or before byte `offset`.
     pub fn node_at(&self, offset: usize) -> Json<'_> {
         Json { index: self, id: self.nodes.partition_point(|node| node.key as usize <= offset).saturating_sub(1) }
+    }
+
+    /// The text with some of its values replaced. They come in document order.
+    pub fn spliced<'a>(&'a self, replacements: impl Iterator<Item = (Json<'a>, String)>) -> String {
+        let (mut out, mut copied) = (Vec::new(), 0);
+        for (value, json) in replacements {
+            out.extend_from_slice(self.bytes.get(copied..value.span().start).unwrap_or_default());
+            out.extend_from_slice(json.as_bytes());
+            copied = value.span().end;
+        }
+        out.extend_from_slice(&self.bytes[copied..]);
+        String::from_utf8_lossy(&out).into_owned()
     }
 
     pub fn bytes(&self) -> &Bytes {

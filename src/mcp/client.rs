@@ -11,7 +11,7 @@ use super::handshake::{self, Opening};
 use super::peer::{Answer, Peer, Request};
 use super::{Control, Front, Revision, ServerInfo, Settings, ToolResult, headers, question};
 use crate::catalog::Tool;
-use crate::diagnose::{Diagnosis, Failure, RpcError};
+use crate::diagnose::{Breach, Diagnosis, Failure, RpcError};
 use crate::json::{Json, ObjectWriter, Type};
 use crate::limits;
 use crate::monitor::Reporter;
@@ -22,8 +22,8 @@ const RESUBSCRIBE_TRIES: u32 = 5;
 
 pub struct Client {
     pub info: ServerInfo,
-    peer: Arc<Peer>,
-    settings: Settings,
+    pub(super) peer: Arc<Peer>,
+    pub(super) settings: Settings,
     front: Front,
     /// Ends with the client.
     background: Mutex<JoinSet<()>>,
@@ -124,7 +124,7 @@ impl Client {
         }
     }
 
-    fn call_request<'a>(&self, tool: &'a Tool, arguments: &str, control: &'a Control) -> Request<'a> {
+    pub(super) fn call_request<'a>(&self, tool: &'a Tool, arguments: &str, control: &'a Control) -> Request<'a> {
         let passed_on = |object: ObjectWriter, members: &[(String, String)]| {
             members.iter().fold(object, |object, (key, json)| object.raw(key, json))
         };
@@ -202,11 +202,14 @@ impl Client {
         }
         if result.get("content").map(Json::kind) != Some(Type::Array) {
             let why = "It was shown as it is, but other clients may refuse it.";
-            self.reporter().warn(Diagnosis::new(
-                format!("The result of {} has no content list", tool.name),
-                why,
-                r#"Return {"content":[…]}."#,
-            ));
+            self.reporter().breach(
+                Breach::Protocol,
+                Diagnosis::new(
+                    format!("The result of {} has no content list", tool.name),
+                    why,
+                    r#"Return {"content":[…]}."#,
+                ),
+            );
         }
         Ok(ToolResult::read(result))
     }

@@ -133,12 +133,17 @@ async fn discover(peer: &Peer, settings: &Settings, patient: bool) -> Result<Ser
     Err(Failure::protocol(diagnosis.with_evidence(text::excerpt_bytes(answer.result().raw(), 500))))
 }
 
+/// The params of `initialize`.
+pub fn greeting(offer: Revision, capabilities: &str) -> ObjectWriter {
+    ObjectWriter::default()
+        .text("protocolVersion", offer.as_str())
+        .raw("capabilities", capabilities)
+        .raw("clientInfo", IDENTITY)
+}
+
 pub async fn initialize(peer: &Peer, offer: Revision, settings: &Settings) -> Result<ServerInfo, Failure> {
     peer.transport.http().inspect(|http| http.forget_session());
-    let params = ObjectWriter::default()
-        .text("protocolVersion", offer.as_str())
-        .raw("capabilities", CAPABILITIES)
-        .raw("clientInfo", IDENTITY);
+    let params = greeting(offer, CAPABILITIES);
     let answer = peer.request(Request::new(offer, "initialize", params, Some(settings.connect_timeout))).await?;
     let named = answer.result().text_of("protocolVersion").unwrap_or("none".into());
     let revision = named.parse().ok().filter(|revision: &Revision| !revision.is_modern());

@@ -1,6 +1,6 @@
 //! Sorting what a server sends: answers to their requests, notifications to their listeners, junk to the record.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::OnceLock;
 
 use bytes::Bytes;
@@ -9,15 +9,16 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, mpsc, watch};
 
 use super::{META, Progress, Revision};
-use crate::diagnose::{Diagnosis, Failure, RpcError};
+use crate::diagnose::{Breach, Diagnosis, Failure, RpcError};
 use crate::json::{Index, Json, SyntaxError, Type};
 use crate::monitor::Reporter;
 use crate::transport::Receiver;
-use crate::wire::{Direction, ExchangeId, Frame, Heading, Status};
+use crate::wire::{Direction, ExchangeId, Frame, Gist, Heading, Status};
 use crate::{limits, text};
 
 /// Reaches the members of each tool in a list and of each block in a result, and nothing inside a schema.
 const ENVELOPE_DEPTH: usize = 4;
+const ALIASES: usize = 32;
 const QUEUED_SERVER_REQUESTS: usize = 256;
 
 pub type RequestId = u64;
@@ -49,6 +50,8 @@ struct Sent {
 pub struct Inbox {
     reporter: Reporter,
     sent: Mutex<BTreeMap<RequestId, Sent>>,
+    /// The ids of the latest messages that the user wrote, each with the number that it has here.
+    aliases: Mutex<VecDeque<(Option<String>, RequestId)>>,
     pub revision: OnceLock<Revision>,
     pub tools_changed: Notify,
     pub loss: watch::Sender<Option<Failure>>,
@@ -58,8 +61,11 @@ pub struct Inbox {
 impl Inbox {
     pub fn new(reporter: Reporter) -> (Inbox, mpsc::Receiver<FromServer>) {
         let (from_server, requests) = mpsc::channel(QUEUED_SERVER_REQUESTS);
-        let (sent, revision, tools_changed) = Default::default();
-        (Inbox { reporter, sent, revision, tools_changed, loss: watch::Sender::new(None), from_server }, requests)
+        let (sent, aliases, revision, tools_changed) = Default::default();
+        (
+            Inbox { reporter, sent, aliases, revision, tools_changed, loss: watch::Sender::new(None), from_server },
+            requests,
+        )
     }
 
     pub fn expect(
@@ -78,6 +84,28 @@ impl Inbox {
             sent.retain(|_, request| request.signals.is_some());
         }
         receiver
+    }
+
+    /// Lets request `id` be answered under the id that it was sent with. With none, it gets an error that has none.
+    pub fn alias(&self, sent_with: Option<String>, id: RequestId) {
+        let mut aliases = self.aliases.lock();
+        aliases.push_front((sent_with, id));
+        aliases.truncate(ALIASES);
+    }
+
+    fn aliased(&self, id: Option<Json>) -> Option<RequestId> {
+        let (aliases, sent) = (self.aliases.lock(), self.sent.lock());
+        let wanted = aliases.front().and(id).map(Gist::id_text);
+        let is_open = |id: &RequestId| sent.get(id).is_some_and(|request| request.signals.is_some());
+        // A server that cannot use an id answers without one.
+        let fits = |(alias, id): &&(Option<String>, RequestId)| {
+            if wanted.is_some() {
+                *alias == wanted
+            } else {
+                aliases.front().is_some_and(|(_, last)| last == id) && is_open(id)
+            }
+        };
+        aliases.iter().find(fits).map(|(_, id)| *id)
     }
 
     pub fn stop_expecting(&self, id: RequestId) {
@@ -118,7 +146,10 @@ impl Inbox {
 
     /// Reports a breach of the protocol, and flags its frame with the same words.
     fn flag(&self, frame: Frame, what: &str, why: &str, fix: &str) -> Frame {
-        self.reporter.warn(Diagnosis::new(what, why, fix).with_evidence(text::excerpt_bytes(frame.payload(), 300)));
+        self.reporter.breach(
+            Breach::Protocol,
+            Diagnosis::new(what, why, fix).with_evidence(text::excerpt_bytes(frame.payload(), 300)),
+        );
         frame.flagged(what)
     }
 
@@ -164,11 +195,12 @@ impl Inbox {
     fn answer(&self, message: Index, mut frame: Frame, response_to: Option<ExchangeId>) {
         let root = message.root();
         let (id, error) = (root.present("id"), root.present("error").map(RpcError::read));
-        if id.is_some_and(|id| id.kind() == Type::String && request_id(id).is_some()) {
+        let aliased = self.aliased(id).filter(|_| id.is_some() || (error.is_some() && response_to.is_none()));
+        if aliased.is_none() && id.is_some_and(|id| id.kind() == Type::String && request_id(id).is_some()) {
             let why = "The request's id was a number. It was matched here, but other clients may wait for ever.";
             frame = self.flag(frame, "An answer's id is a string", why, "Return the id unchanged.");
         }
-        let unclaimed = match (id.and_then(request_id), error) {
+        let unclaimed = match (aliased.or(id.and_then(request_id)), error) {
             (Some(id), _) => self.deliver(Some(id), frame, Some(Signal::Answer(message))),
             (None, Some(_)) if response_to.is_some() => {
                 self.deliver(self.request_of(response_to), frame, Some(Signal::Answer(message)))
@@ -186,7 +218,8 @@ impl Inbox {
     }
 
     fn notification(&self, method: &str, params: Json, frame: Frame) {
-        let id_in = |holder: Option<Json>, key: &str| holder?.get(key).and_then(request_id);
+        let id_in =
+            |holder: Option<Json>, key: &str| holder?.get(key).and_then(|id| self.aliased(Some(id)).or(request_id(id)));
         let mut owner = id_in(params.get("_meta"), &format!("{META}subscriptionId"));
         let mut signal = None;
         match method {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Client, headers};
 use crate::catalog::Tool;
-use crate::diagnose::{Diagnosis, Failure, RpcError};
+use crate::diagnose::{Breach, Diagnosis, Failure, RpcError};
 use crate::json::{Json, ObjectWriter, Type};
 use crate::{limits, text};
 
@@ -52,17 +52,18 @@ impl Client {
     }
 
     fn cut_short(&self, why: &str, fix: &str) {
-        self.reporter().warn(Diagnosis::new(
-            "The tool list may be incomplete",
-            format!("{why}, so listing stopped."),
-            fix,
-        ));
+        self.reporter().breach(
+            Breach::Protocol,
+            Diagnosis::new("The tool list may be incomplete", format!("{why}, so listing stopped."), fix),
+        );
     }
 
     fn read_tool(&self, entry: Json) -> Option<Arc<Tool>> {
-        let report = |what: String, why: &str, fix: &str| {
-            self.reporter().warn(Diagnosis::new(what, why, fix).with_evidence(text::excerpt_bytes(entry.raw(), 300)));
+        let diagnosis = |what: String, why: &str, fix: &str| {
+            Diagnosis::new(what, why, fix).with_evidence(text::excerpt_bytes(entry.raw(), 300))
         };
+        let report =
+            |what: String, why: &str, fix: &str| self.reporter().breach(Breach::Protocol, diagnosis(what, why, fix));
         let Some(tool) = Tool::read(&self.reporter().server, entry) else {
             let what = format!("Entry {} of a tool list was left out", entry.position() + 1);
             report(what, "It is not an object with a name.", "Give every tool a name.");
@@ -70,7 +71,9 @@ impl Client {
         };
         if Type::of(&tool.input_schema) != Type::Object {
             let why = "It is missing or not an object, so the arguments are typed as JSON. Other clients may drop the whole list.";
-            report(format!("{} has no usable inputSchema", tool.name), why, r#"Give it at least {"type":"object"}."#);
+            let (what, fix) =
+                (format!("{} has no usable inputSchema", tool.name), r#"Give it at least {"type":"object"}."#);
+            self.reporter().breach(Breach::Schema, diagnosis(what, why, fix));
         }
         if self.mirrors_headers()
             && let Err(why) = headers::mirrors(&tool.input_schema)
@@ -93,7 +96,7 @@ impl Client {
             let names: Vec<_> = repeated.iter().take(50).map(|tool| tool.name.as_str()).collect();
             let diagnosis =
                 Diagnosis::new(what, "A call names its tool, so only the first is shown.", "Make the names unique.");
-            self.reporter().warn(diagnosis.with_evidence(names.join(", ")));
+            self.reporter().breach(Breach::RepeatedName, diagnosis.with_evidence(names.join(", ")));
         }
         first.into_iter().cloned().collect()
     }

@@ -7,6 +7,7 @@ mod inbox;
 mod listing;
 mod peer;
 mod question;
+mod raw;
 mod result;
 mod revision;
 
@@ -15,11 +16,13 @@ use std::time::Duration;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
+use crate::wire::Exchange;
 pub use client::Client;
 pub use handshake::ServerInfo;
 pub use peer::{IDENTITY, envelope};
 pub use question::{Question, Reply};
-pub use result::{Binary, Block, ToolResult};
+pub use raw::{Raw, Recipe, arguments_of};
+pub use result::{Binary, Block, ToolResult, says_error};
 pub use revision::Revision;
 
 /// The prefix of the `_meta` keys that the specification defines.
@@ -65,10 +68,19 @@ pub struct Control {
     /// Further members of `params` and of `_meta`, as JSON, which a gateway passes on.
     pub params: Vec<(String, String)>,
     pub meta: Vec<(String, String)>,
+    /// Each request of the call, as it ends.
+    pub exchanges: parking_lot::Mutex<Vec<Exchange>>,
+}
+
+impl Control {
+    pub fn take_exchanges(&self) -> Vec<Exchange> {
+        std::mem::take(&mut self.exchanges.lock())
+    }
 }
 
 impl Default for Control {
     fn default() -> Control {
-        Control { cancel: CancellationToken::new(), on_progress: Box::new(drop), params: Vec::new(), meta: Vec::new() }
+        let (cancel, params, meta, exchanges) = Default::default();
+        Control { cancel, on_progress: Box::new(drop), params, meta, exchanges }
     }
 }

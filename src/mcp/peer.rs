@@ -4,16 +4,17 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+use bytes::Bytes;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::inbox::{FromServer, Inbox, RequestId, Signal};
 use super::{Control, META, Revision, headers};
 use crate::diagnose::{Failure, RpcError};
-use crate::json::{Index, Json, ObjectWriter};
+use crate::json::{self, Index, Json, ObjectWriter};
 use crate::limits;
 use crate::monitor::Reporter;
-use crate::transport::{Endpoint, Outgoing, Pairs, Transport};
+use crate::transport::{Endpoint, Outgoing, Overrides, Pairs, Transport};
 use crate::wire::{Direction, ExchangeId, Heading, Status};
 
 /// How long a proper answer may follow a line that only looked like one.
@@ -24,9 +25,17 @@ pub const CAPABILITIES: &str = r#"{"elicitation":{"form":{}}}"#;
 pub const IDENTITY: &str =
     concat!(r#"{"name":""#, env!("CARGO_PKG_NAME"), r#"","version":""#, env!("CARGO_PKG_VERSION"), r#""}"#);
 
+/// A message that goes out as it is.
+pub struct Verbatim {
+    pub bytes: Bytes,
+    pub overrides: Overrides,
+    /// As JSON text.
+    pub id: Option<String>,
+}
+
 pub struct Request<'a> {
     pub revision: Revision,
-    pub method: &'static str,
+    pub method: &'a str,
     /// The tool that it is about.
     pub name: Option<&'a str>,
     pub params: ObjectWriter,
@@ -36,10 +45,12 @@ pub struct Request<'a> {
     pub timeout: Option<Duration>,
     /// Present for a call, which also asks for progress and logs.
     pub control: Option<&'a Control>,
+    /// Takes the place of the text that would be made of the rest.
+    pub verbatim: Option<Verbatim>,
 }
 
-impl Request<'_> {
-    pub fn new(revision: Revision, method: &'static str, params: ObjectWriter, timeout: Option<Duration>) -> Self {
+impl<'a> Request<'a> {
+    pub fn new(revision: Revision, method: &'a str, params: ObjectWriter, timeout: Option<Duration>) -> Self {
         Request {
             revision,
             method,
@@ -49,19 +60,20 @@ impl Request<'_> {
             mirrored: Vec::new(),
             timeout,
             control: None,
+            verbatim: None,
         }
     }
 
-    fn text(&mut self, id: RequestId) -> String {
+    pub fn text(&mut self, id: RequestId) -> String {
         let mut meta = std::mem::take(&mut self.meta);
         if self.control.is_some() {
             meta.push("progressToken", &id.to_string());
         }
         if self.revision.is_modern() {
             meta = meta
-                .text(&format!("{META}protocolVersion"), self.revision.as_str())
-                .raw(&format!("{META}clientCapabilities"), CAPABILITIES)
-                .raw(&format!("{META}clientInfo"), IDENTITY)
+                .unless_present(&format!("{META}protocolVersion"), &json::quote(self.revision.as_str()))
+                .unless_present(&format!("{META}clientCapabilities"), CAPABILITIES)
+                .unless_present(&format!("{META}clientInfo"), IDENTITY)
                 .optional(&format!("{META}logLevel"), self.control.map(|_| "\"debug\""));
         }
         let meta = (!meta.is_empty()).then(|| meta.finish());
@@ -69,7 +81,7 @@ impl Request<'_> {
         envelope().raw("id", &id.to_string()).text("method", self.method).raw("params", &params).finish()
     }
 
-    fn headers(&mut self) -> Pairs {
+    pub fn headers(&mut self) -> Pairs {
         if !self.revision.is_modern() {
             return Vec::new();
         }
@@ -78,6 +90,14 @@ impl Request<'_> {
         all.extend(self.name.map(|name| ("mcp-name".into(), headers::encode(name))));
         all.append(&mut self.mirrored);
         all
+    }
+
+    fn outgoing(&mut self, id: RequestId, exchange: ExchangeId, expects_answer: bool) -> Outgoing {
+        let (bytes, overrides) = match &self.verbatim {
+            Some(verbatim) => (verbatim.bytes.clone(), verbatim.overrides.clone()),
+            None => (self.text(id).into(), Vec::new()),
+        };
+        Outgoing { bytes, exchange, expects_answer, headers: self.headers(), overrides }
     }
 }
 
@@ -107,7 +127,11 @@ impl Peer {
 
     /// The text that `request` would have if it were sent next.
     pub fn preview(&self, mut request: Request) -> String {
-        request.text(self.next_id.load(Ordering::Relaxed))
+        request.text(self.next_id())
+    }
+
+    pub fn next_id(&self) -> RequestId {
+        self.next_id.load(Ordering::Relaxed)
     }
 
     pub async fn request(&self, mut request: Request<'_>) -> Result<Answer, Failure> {
@@ -116,10 +140,15 @@ impl Peer {
         let status = if is_subscription { Status::Listening } else { Status::Pending };
         let exchange = self.reporter.open(Heading::new(Direction::Sent, request.method, request.name), status);
         let signals = self.inbox.expect(id, exchange, is_subscription);
-        let mut open = OpenRequest { peer: self, id, exchange, status: Status::Cancelled };
-        let message =
-            Outgoing { bytes: request.text(id).into(), exchange, expects_answer: true, headers: request.headers() };
-
+        let mut open = OpenRequest { peer: self, id, exchange, status: Status::Cancelled, control: request.control };
+        let sent_id = request.verbatim.as_ref().map_or_else(|| Some(id.to_string()), |verbatim| verbatim.id.clone());
+        if request.verbatim.is_some() {
+            self.inbox.alias(sent_id.clone(), id);
+            // Our later ids must not run into the user's.
+            let taken = sent_id.as_ref().and_then(|id| id.parse::<u32>().ok());
+            taken.inspect(|taken| _ = self.next_id.fetch_max(u64::from(*taken) + 1, Ordering::Relaxed));
+        }
+        let message = request.outgoing(id, exchange, true);
         let outcome = self.wait(&request, message, signals).await;
         open.status = match &outcome {
             Ok(answer) if super::result::says_error(answer.result()) => Status::ToolError,
@@ -134,8 +163,9 @@ impl Peer {
         if let Err(failure @ (Failure::Cancelled | Failure::TimedOut { .. })) = &outcome
             && !cancelled_by_closing
             && !never_cancelled
+            && let Some(id) = sent_id
         {
-            let params = ObjectWriter::default().raw("requestId", &id.to_string()).text("reason", &failure.summary());
+            let params = ObjectWriter::default().raw("requestId", &id).text("reason", &failure.summary());
             let _ = self.notify("notifications/cancelled", Some(&params.finish())).await;
         }
         outcome
@@ -205,8 +235,19 @@ impl Peer {
         self.reporter.close(exchange, sent.map_or(Status::Failed, |()| status));
     }
 
+    /// Sends a verbatim message that expects no answer.
+    pub async fn tell(&self, mut message: Request<'_>) -> Result<(), Failure> {
+        let exchange = self.reporter.open(Heading::new(Direction::Sent, message.method, None), Status::Notice);
+        self.reporter.write_wire(|wire| wire.point_at(exchange));
+        self.deliver(message.outgoing(0, exchange, false), message.method).await
+    }
+
     async fn send_unanswered(&self, message: ObjectWriter, exchange: ExchangeId, method: &str) -> Result<(), Failure> {
-        let message = Outgoing { bytes: message.finish().into(), exchange, expects_answer: false, headers: Vec::new() };
+        let (bytes, headers, overrides) = (message.finish().into(), Vec::new(), Vec::new());
+        self.deliver(Outgoing { bytes, exchange, expects_answer: false, headers, overrides }, method).await
+    }
+
+    async fn deliver(&self, message: Outgoing, method: &str) -> Result<(), Failure> {
         let timed_out = Failure::TimedOut { method: method.into(), after: NOTIFY_TIMEOUT, despite_progress: false };
         timeout(NOTIFY_TIMEOUT, self.transport.clone().send(message)).await.unwrap_or(Err(timed_out))
     }
@@ -222,12 +263,16 @@ struct OpenRequest<'a> {
     id: RequestId,
     exchange: ExchangeId,
     status: Status,
+    control: Option<&'a Control>,
 }
 
 impl Drop for OpenRequest<'_> {
     fn drop(&mut self) {
         self.peer.inbox.stop_expecting(self.id);
-        self.peer.reporter.close(self.exchange, self.status);
+        self.peer.reporter.write_wire(|wire| {
+            wire.close(self.exchange, self.status);
+            self.control.inspect(|control| control.exchanges.lock().extend(wire.get(self.exchange).cloned()));
+        });
     }
 }
 

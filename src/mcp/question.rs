@@ -13,7 +13,7 @@ use super::Front;
 use super::inbox::{FromServer, Signal};
 use super::peer::Peer;
 use crate::config::Input;
-use crate::diagnose::{Diagnosis, Failure, RpcError};
+use crate::diagnose::{Breach, Diagnosis, Failure, RpcError};
 use crate::form::Arguments;
 use crate::json::{Index, Json, ObjectWriter};
 use crate::monitor::Reporter;
@@ -119,7 +119,10 @@ pub async fn serve_requests(peer: Arc<Peer>, mut incoming: mpsc::Receiver<FromSe
 async fn respond(peer: &Peer, request: &Index, exchange: ExchangeId, front: &Front) {
     if peer.inbox.revision.get().is_some_and(|revision| revision.is_modern()) {
         let why = "In 2026-07-28 only the client sends requests, so it was not answered.";
-        peer.reporter.warn(Diagnosis::new("The server sent a request", why, "Return an input_required result."));
+        peer.reporter.breach(
+            Breach::Protocol,
+            Diagnosis::new("The server sent a request", why, "Return an input_required result."),
+        );
         return peer.reporter.close(exchange, Status::Failed);
     }
     let outcome = answer(request.root(), front, &peer.reporter).await;

@@ -2,6 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
+use sha2::{Digest, Sha256};
 
 use crate::json::{self, Index, Json, Type};
 
@@ -21,6 +22,30 @@ impl Binary {
 
     pub fn decode(&self) -> Result<Vec<u8>, base64::DecodeError> {
         BASE64_STANDARD.decode(&self.base64)
+    }
+
+    pub fn is_image(&self) -> bool {
+        self.kind == "image" || self.media_type.as_ref().is_some_and(|kind| kind.starts_with("image/"))
+    }
+
+    /// Enough of a hash to tell two contents apart.
+    pub fn digest(&self) -> String {
+        Sha256::digest(&self.base64)[..6].iter().map(|byte| format!("{byte:02x}")).collect()
+    }
+
+    /// Only for well-known types of data, so that a server cannot have a file saved that the system would run.
+    pub fn extension(&self) -> &str {
+        const KNOWN: [&str; 19] = [
+            "png", "jpeg", "gif", "webp", "bmp", "tiff", "avif", "svg", "wav", "ogg", "flac", "mpeg", "mp3", "mp4",
+            "webm", "pdf", "zip", "json", "csv",
+        ];
+        match self.media_type.as_deref().and_then(|kind| kind.split(['/', '+', ';']).nth(1)) {
+            Some("mpeg") if self.kind == "audio" => "mp3",
+            Some("plain") => "txt",
+            subtype => {
+                subtype.map(|name| name.trim_start_matches("x-")).filter(|name| KNOWN.contains(name)).unwrap_or("bin")
+            }
+        }
     }
 
     /// "image · image/png · 4.1 kB".
@@ -69,6 +94,17 @@ impl ToolResult {
         self.blocks.iter().filter_map(|block| if let Block::Text(text) = block { Some(text) } else { None })
     }
 
+    /// What a path is applied to: the structured content, or else the first text that is JSON, or else the whole.
+    pub fn data(&self) -> &Bytes {
+        let is_json = |text: &&Bytes| {
+            matches!(Type::of(text.trim_ascii_start()), Type::Object | Type::Array)
+                && Index::shallow((*text).clone(), 0).is_ok()
+        };
+        let text = self.texts().find(is_json);
+        // Where the screen shows the text alone, paths are those of the text.
+        text.filter(|_| self.structured_repeats_text()).or(self.structured.as_ref()).or(text).unwrap_or(&self.raw)
+    }
+
     /// Whether `structuredContent` only says again what a text block says, perhaps wrapped as the SDKs wrap a scalar.
     pub fn structured_repeats_text(&self) -> bool {
         let Some(Ok(structured)) = self.structured.clone().map(|json| Index::shallow(json, 1)) else { return false };
@@ -83,7 +119,7 @@ impl ToolResult {
 }
 
 /// Leniently, so that `"isError": "true"` does not pass for success.
-pub(super) fn says_error(result: Json) -> bool {
+pub fn says_error(result: Json) -> bool {
     result.present("isError").is_some_and(|flag| !matches!(flag.raw(), b"false" | b"0" | b"\"false\"" | b"\"\""))
 }
 

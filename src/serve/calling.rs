@@ -67,7 +67,10 @@ impl Session {
                 .server(&tool.server)
                 .filter(|server| matches!(server.state().phase, Phase::Failed(_)))
                 .inspect(|server| server.restart());
-            (workspace.call(tool.clone(), Arguments::relayed(arguments), control(request)), workspace.monitor.clone())
+            (
+                workspace.call(tool.clone(), Arguments::relayed(&tool.input_schema, &arguments), control(request)),
+                workspace.monitor.clone(),
+            )
         };
         match calling.await.result {
             Ok(result) => Ok(passed_back(request, &result.raw)),
@@ -189,6 +192,7 @@ fn control(request: &Request) -> Control {
         on_progress: Box::new(on_progress),
         params: members(Some(params), |key| !OUR_PARAMS.contains(&key)),
         meta: members(params.get("_meta"), |key| key != "progressToken" && !key.starts_with(META)),
+        ..Control::default()
     }
 }
 

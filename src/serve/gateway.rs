@@ -12,11 +12,12 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 
 use crate::catalog::{Catalog, Filter, Tool};
-use crate::config::{Config, Connection, Entry, Loader, Template, Tuning, Watcher};
+use crate::config::{Config, Connection, Entry, Loader, Template, Tuning};
 use crate::diagnose::Diagnosis;
 use crate::mcp::Question;
 use crate::text;
-use crate::workspace::{Phase, Workspace};
+use crate::watch::Watcher;
+use crate::workspace::{Listings, Phase, Setup, Workspace};
 
 /// Lists the gateways above a process, so that one started through a wrapper still knows itself.
 const ANCESTRY: &str = "MCP_LOUPE_SERVING";
@@ -105,8 +106,13 @@ impl Gateway {
                 "Remove or disable that server.",
             ));
         }
-        let (workspace, questions) =
-            Workspace::new(flags, true, vec![(ANCESTRY.into(), format!("{ancestry} {identity}"))]);
+        let (workspace, questions) = Workspace::new(Setup {
+            via: "serve",
+            places: &loader.places,
+            flags,
+            listing: Listings::OnEveryChange,
+            environment: vec![(ANCESTRY.into(), format!("{ancestry} {identity}"))],
+        });
         workspace.monitor.wire.lock().most_bytes = Some(WIRE_BYTES);
         let (offer, changed, now) = (Mutex::default(), watch::Sender::new(()), Instant::now());
         Ok((
@@ -172,9 +178,7 @@ impl Gateway {
         remarks.extend(unknown.map(|urn| left_out(urn, "Its server is not among those given.")));
         let gone = self.filter.toolset.iter().filter_map(|name| config.curation.toolset(name).err());
         remarks.extend(gone.map(|what| Diagnosis::new(what, "No tool is offered until it is back.", "")));
-        let mut workspace = self.workspace.lock();
-        workspace.set_entries(entries);
-        workspace.set_curation(config.curation.clone());
+        self.workspace.lock().configure(config, entries);
         remarks
     }
 
@@ -226,7 +230,7 @@ impl Gateway {
         let mut watcher = Watcher::new()
             .inspect_err(|error| report("config", &Diagnosis::new(format!("Changes will be missed: {error}"), "", "")))
             .ok();
-        watcher.iter_mut().for_each(|watcher| watcher.watch(&config.files));
+        watcher.iter_mut().for_each(|watcher| _ = watcher.watch(&config.files, &[]));
         let (mut reported, mut said) = (0, config.warnings);
         loop {
             let files_changed = async {
@@ -237,7 +241,7 @@ impl Gateway {
                 () = monitor.changed() => {}
                 Some(()) = files_changed => {
                     let config = tokio::task::block_in_place(|| loader.load());
-                    watcher.iter_mut().for_each(|watcher| watcher.watch(&config.files));
+                    watcher.iter_mut().for_each(|watcher| _ = watcher.watch(&config.files, &[]));
                     let now = [self.apply(&config), config.errors, config.warnings].concat();
                     now.iter().filter(|problem| !said.contains(problem)).for_each(|problem| report("config", problem));
                     said = now;

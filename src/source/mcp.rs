@@ -2,12 +2,15 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use futures_util::future::BoxFuture;
 
 use super::Source;
 use crate::catalog::Tool;
 use crate::diagnose::Failure;
-use crate::mcp::{Client, Control, ServerInfo, ToolResult};
+use crate::json::Json;
+use crate::mcp::{Client, Control, Raw, Recipe, ServerInfo, ToolResult};
+use crate::transport::Pairs;
 
 impl Source for Client {
     fn info(&self) -> &ServerInfo {
@@ -29,6 +32,31 @@ impl Source for Client {
         control: &'a Control,
     ) -> BoxFuture<'a, Result<ToolResult, Failure>> {
         Box::pin(self.call_tool(tool, arguments, control))
+    }
+
+    fn compose(&self, method: &str, params: Json) -> String {
+        Client::compose(self, method, params)
+    }
+
+    fn renumbered(&self, request: &Bytes) -> String {
+        Client::renumbered(self, request)
+    }
+
+    fn headers_for(&self, message: &Bytes, tool: Option<&Tool>) -> Option<Pairs> {
+        Client::headers_for(self, message, tool)
+    }
+
+    fn send_raw<'a>(
+        &'a self,
+        raw: Raw,
+        tool: Option<&'a Tool>,
+        control: &'a Control,
+    ) -> BoxFuture<'a, Result<Option<Bytes>, Failure>> {
+        Box::pin(Client::send_raw(self, raw, tool, control))
+    }
+
+    fn recipe(&self, tool: &Tool, arguments: &str) -> Result<Recipe, &'static str> {
+        Client::recipe(self, tool, arguments)
     }
 
     fn changed(&self) -> BoxFuture<'_, Result<(), Failure>> {

@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use reqwest::Method;
 use tokio::sync::oneshot;
 use url::Url;
 
 use super::Event;
-use super::http::{EVENT_STREAM, Http, is_event_stream};
+use super::http::{Http, is_event_stream};
 use crate::diagnose::{Diagnosis, Failure};
 use crate::text;
 use crate::wire::{Direction, Heading, Place, Status};
@@ -22,8 +21,7 @@ impl Http {
         let exchange = self.reporter.open(Heading::new(Direction::Sent, "GET", Some("HTTP+SSE")), Status::Listening);
         let mut opened = Some(opened);
         let holding = async {
-            let response =
-                self.fetch(Method::GET, &vec![("accept".into(), EVENT_STREAM.into())], None, exchange).await?;
+            let response = self.get_stream(exchange).await?;
             if !response.status().is_success() || !is_event_stream(&response) {
                 return Err(self.refusal(response, exchange).await);
             }

@@ -9,8 +9,8 @@ use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, LOCATION
 use reqwest::{Client, Method, Response, StatusCode};
 use url::Url;
 
-use super::{Address, Event, EventParser, Outgoing, Pairs, Receiver, network};
-use crate::diagnose::{Diagnosis, Failure};
+use super::{Address, Event, EventParser, Outgoing, Overrides, Pairs, Receiver, network};
+use crate::diagnose::{Breach, Diagnosis, Failure};
 use crate::json::Index;
 use crate::limits;
 use crate::monitor::Reporter;
@@ -18,7 +18,7 @@ use crate::wire::{Content, Direction, ExchangeId, Frame, Heading, Place, Status,
 
 const SESSION: &str = "mcp-session-id";
 const VERSION: &str = "mcp-protocol-version";
-pub(super) const EVENT_STREAM: &str = "text/event-stream";
+const EVENT_STREAM: &str = "text/event-stream";
 const FAREWELL_TIMEOUT: Duration = Duration::from_secs(1);
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const STREAM_RETRIES: u32 = 5;
@@ -31,6 +31,8 @@ pub struct Http {
     session: Mutex<Session>,
     /// Where messages are posted under HTTP+SSE.
     pub(super) message_url: OnceLock<Url>,
+    /// Where the last redirect led.
+    landed: Mutex<Url>,
 }
 
 #[derive(Clone, Default)]
@@ -42,7 +44,15 @@ struct Session {
 impl Http {
     pub(super) fn new(address: &Address, receiver: Arc<dyn Receiver>, reporter: Reporter) -> Result<Http, Failure> {
         let (client, session, message_url) = (network::client(address)?, Mutex::default(), OnceLock::new());
-        Ok(Http { client, address: address.clone(), receiver, reporter, session, message_url })
+        Ok(Http {
+            client,
+            address: address.clone(),
+            receiver,
+            reporter,
+            session,
+            message_url,
+            landed: address.url.clone().into(),
+        })
     }
 
     pub fn session_id(&self) -> Option<String> {
@@ -58,12 +68,26 @@ impl Http {
         self.session.lock().version = Some(version);
     }
 
+    /// The address at which the server answers without a redirect.
+    pub fn landed(&self) -> Address {
+        Address { url: self.landed.lock().clone(), ..self.address.clone() }
+    }
+
+    pub fn is_users_header(&self, name: &str) -> bool {
+        self.address.headers.iter().any(|(own, _)| own.eq_ignore_ascii_case(name))
+    }
+
+    /// All headers of a message that has these of its own.
+    pub fn post_headers(&self, own: Pairs) -> Pairs {
+        let all = self.headers(&posting(own), &Vec::new()).unwrap_or_default();
+        all.iter().map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into())).collect()
+    }
+
     pub(super) async fn post(&self, message: Outgoing) -> Result<(), Failure> {
-        let Outgoing { bytes, exchange, expects_answer, mut headers } = message;
-        headers.insert(0, ("content-type".into(), "application/json".into()));
-        headers.insert(1, ("accept".into(), format!("application/json, {EVENT_STREAM}")));
+        let Outgoing { bytes, exchange, expects_answer, headers, overrides } = message;
         let had_session = self.session_id().is_some();
-        let response = self.fetch(Method::POST, &headers, Some(bytes), exchange).await?;
+        let response =
+            self.fetch(Method::POST, self.headers(&posting(headers), &overrides)?, Some(bytes), exchange).await?;
         let status = response.status();
         if self.is_event_source() {
             return if status.is_success() { Ok(()) } else { Err(self.refusal(response, exchange).await) };
@@ -98,11 +122,10 @@ impl Http {
             StatusCode::ACCEPTED => Ok(()),
             _ => {
                 let why = "The specification asks for 202 with no body. It was accepted, but some clients disconnect.";
-                self.reporter.warn(Diagnosis::new(
-                    format!("A notification got HTTP {status}"),
-                    why,
-                    "Answer with 202.",
-                ));
+                self.reporter.breach(
+                    Breach::Protocol,
+                    Diagnosis::new(format!("A notification got HTTP {status}"), why, "Answer with 202."),
+                );
                 Ok(())
             }
         }
@@ -122,8 +145,7 @@ impl Http {
         while retries <= STREAM_RETRIES {
             let exchange = self.reporter.open(Heading::new(Direction::Sent, "GET", Some("stream")), Status::Listening);
             let opened = Instant::now();
-            let accept = vec![("accept".into(), EVENT_STREAM.into())];
-            let status = match self.fetch(Method::GET, &accept, None, exchange).await {
+            let status = match self.get_stream(exchange).await {
                 Ok(response) if response.status().is_success() && is_event_stream(&response) => self
                     .read_events(response, exchange, false, |_| Ok(()))
                     .await
@@ -141,21 +163,26 @@ impl Http {
         self.reporter.warn(Diagnosis::new("The GET stream was given up", why, "Reconnect to open it again."));
     }
 
+    pub(super) async fn get_stream(&self, exchange: ExchangeId) -> Result<Response, Failure> {
+        let headers = self.headers(&vec![("accept".into(), EVENT_STREAM.into())], &Vec::new())?;
+        self.fetch(Method::GET, headers, None, exchange).await
+    }
+
     pub(super) async fn end_session(&self) {
-        if self.session_id().is_some() {
+        if let (Some(_), Ok(headers)) = (self.session_id(), self.headers(&Vec::new(), &Vec::new())) {
             let exchange =
                 self.reporter.open(Heading::new(Direction::Sent, "DELETE", Some("session")), Status::Pending);
             let sent =
-                tokio::time::timeout(FAREWELL_TIMEOUT, self.fetch(Method::DELETE, &Vec::new(), None, exchange)).await;
+                tokio::time::timeout(FAREWELL_TIMEOUT, self.fetch(Method::DELETE, headers, None, exchange)).await;
             self.reporter.close(exchange, if matches!(sent, Ok(Ok(_))) { Status::Answered } else { Status::Failed });
         }
     }
 
     /// Sends a request, records it and the head of its response, and follows harmless redirects.
-    pub(super) async fn fetch(
+    async fn fetch(
         &self,
         method: Method,
-        extra: &Pairs,
+        headers: HeaderMap,
         body: Option<Bytes>,
         exchange: ExchangeId,
     ) -> Result<Response, Failure> {
@@ -163,7 +190,7 @@ impl Http {
         let mut redirects = 0;
         loop {
             let failed = |error| network::failure(&url, error);
-            let mut request = self.client.request(method.clone(), url.clone()).headers(self.headers(extra)?);
+            let mut request = self.client.request(method.clone(), url.clone()).headers(headers.clone());
             if let Some(body) = &body {
                 request = request.header("content-length", body.len()).body(body.clone());
             }
@@ -183,6 +210,9 @@ impl Http {
                 if let Some(id) = header(&response, SESSION).filter(|_| status.is_success()) {
                     self.session.lock().id.get_or_insert(id);
                 }
+                if redirects > 0 {
+                    *self.landed.lock() = url;
+                }
                 return Ok(response);
             };
             redirects += 1;
@@ -194,7 +224,7 @@ impl Http {
         }
     }
 
-    fn headers(&self, extra: &Pairs) -> Result<HeaderMap, Failure> {
+    fn headers(&self, extra: &Pairs, overrides: &Overrides) -> Result<HeaderMap, Failure> {
         let Session { id, version } = self.session.lock().clone();
         let agent = concat!(env!("CARGO_PKG_NAME"), "/", env!("CARGO_PKG_VERSION"));
         let session = [("user-agent", Some(agent)), (SESSION, id.as_deref()), (VERSION, version)];
@@ -203,6 +233,9 @@ impl Http {
         // The user's headers come last, to replace ours of the same name.
         let mut headers = header_map(ours)?;
         headers.extend(header_map(self.address.headers.iter().map(|(name, value)| (name.as_str(), value.as_str())))?);
+        overrides.iter().for_each(|(name, _)| _ = headers.remove(name));
+        headers
+            .extend(header_map(overrides.iter().filter_map(|(name, value)| Some((name.as_str(), value.as_deref()?))))?);
         Ok(headers)
     }
 
@@ -273,6 +306,14 @@ impl Http {
         }
         outcome
     }
+}
+
+fn posting(own: Pairs) -> Pairs {
+    let usual = [
+        ("content-type".into(), "application/json".into()),
+        ("accept".into(), format!("application/json, {EVENT_STREAM}")),
+    ];
+    usual.into_iter().chain(own).collect()
 }
 
 fn header_map<'a>(pairs: impl Iterator<Item = (&'a str, &'a str)>) -> Result<HeaderMap, Failure> {

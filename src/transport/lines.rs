@@ -43,6 +43,11 @@ impl LineSplitter {
         }
     }
 
+    /// Drops the present line, for when a part of it is missing.
+    pub fn skip_line(&mut self) {
+        (self.partial, self.discarding) = (Vec::new(), true);
+    }
+
     /// The last line, if the stream ended without a newline.
     pub fn finish(mut self) -> Option<Line> {
         (!self.partial.is_empty()).then(|| Line::Whole(self.take()))

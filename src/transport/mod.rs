@@ -19,12 +19,15 @@ pub use lines::{Line, LineSplitter};
 pub use network::is_loopback;
 pub use sse::{Event, EventParser};
 use stdio::Stdio;
+pub use stdio::{command_of, without_colours};
 
 use crate::diagnose::Failure;
 use crate::monitor::Reporter;
-use crate::wire::{ExchangeId, Frame};
+use crate::wire::{ExchangeId, Frame, Place, credentials_in};
 
 pub type Pairs = Vec<(String, String)>;
+/// Headers to set, or with no value to leave out.
+pub type Overrides = Vec<(String, Option<String>)>;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Launch {
@@ -52,6 +55,21 @@ pub enum Endpoint {
     Http(Address),
 }
 
+impl Endpoint {
+    /// The credentials in its environment or headers, by the name of the variable or header.
+    pub fn credentials(&self) -> Pairs {
+        let (pairs, place): (_, fn(&str) -> Place) = match self {
+            Endpoint::Stdio(launch) => (&launch.env, |name| Place::Value(name)),
+            Endpoint::Http(address) => (&address.headers, |name| Place::Header(name)),
+        };
+        let first = |(name, value): &(String, String)| {
+            Some((name.clone(), value[credentials_in(place(name), value).first()?.1.clone()].to_owned()))
+        };
+        // Of two with one name the later is in force.
+        pairs.iter().rev().filter_map(first).collect()
+    }
+}
+
 /// Where a transport delivers what arrives.
 pub trait Receiver: Send + Sync {
     /// `response_to` is the exchange whose HTTP response carried the frame.
@@ -66,8 +84,9 @@ pub struct Outgoing {
     pub bytes: Bytes,
     pub exchange: ExchangeId,
     pub expects_answer: bool,
-    /// Sent over HTTP only.
+    /// Both are for HTTP only. The overrides win even over the user's own headers.
     pub headers: Pairs,
+    pub overrides: Overrides,
 }
 
 #[derive(Clone)]

@@ -61,8 +61,7 @@ impl Stdio {
     }
 }
 
-fn spawn(launch: &Launch) -> Result<Group, Failure> {
-    let failure = |cause, message| Failure::Spawn { command: launch.program.clone(), cause, message };
+pub fn command_of(launch: &Launch) -> Result<Command, Failure> {
     let mut command = Command::new(&launch.program);
     if !launch.inherits_env {
         command.env_clear();
@@ -71,12 +70,18 @@ fn spawn(launch: &Launch) -> Result<Group, Failure> {
     if let Some(folder) = &launch.cwd {
         // The system would report a missing folder as a missing command.
         if !folder.is_dir() {
-            return Err(failure(ErrorKind::NotADirectory, format!("{} is not a folder.", folder.display())));
+            let why = format!("{} is not a folder", folder.display());
+            return Err(Failure::spawning(launch, &std::io::Error::new(ErrorKind::NotADirectory, why)));
         }
         command.current_dir(folder);
     }
+    Ok(command)
+}
+
+fn spawn(launch: &Launch) -> Result<Group, Failure> {
+    let mut command = command_of(launch)?;
     command.stdin(Pipe::piped()).stdout(Pipe::piped()).stderr(Pipe::piped());
-    Group::spawn(&mut command).map_err(|error| failure(error.kind(), format!("{error}.")))
+    Group::spawn(&mut command).map_err(|error| Failure::spawning(launch, &error))
 }
 
 async fn supervise(
@@ -135,14 +140,18 @@ async fn read_stdout(stdout: impl AsyncRead + Unpin, receiver: Arc<dyn Receiver>
     .await;
 }
 
+/// For stderr alone: in a log, colours are decoration and not data.
+pub fn without_colours(line: &str) -> String {
+    strip_ansi_escapes::strip_str(line.replace('\t', "    "))
+}
+
 async fn read_stderr(stderr: impl AsyncRead + Unpin, reporter: Reporter, tail: Arc<Mutex<VecDeque<String>>>) {
     read_lines(stderr, limits::LOG_LINE_BYTES, |line| {
         let (bytes, ending) = match &line {
             Line::Whole(bytes) => (bytes, ""),
             Line::Overlong(start) => (start, "…"),
         };
-        // Colours are dropped here alone; in a log they are decoration, not data.
-        let text = strip_ansi_escapes::strip_str(String::from_utf8_lossy(bytes).replace('\t', "    ")) + ending;
+        let text = without_colours(&String::from_utf8_lossy(bytes)) + ending;
         if !text.trim().is_empty() {
             reporter.log("stderr", &text);
             let mut tail = tail.lock();

@@ -103,6 +103,38 @@ pub enum Curate {
     Reattach(Option<usize>),
 }
 
+/// What can be done with an earlier call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Recall {
+    ShowHistory,
+    Replay,
+    Reopen,
+    Read,
+    Pin,
+    Mark,
+    Diff,
+    Erase,
+    CopyMenu,
+    CopyAs(crate::export::call::Format),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Iterate {
+    RestartAndRepeat,
+    ToggleRepeat,
+    DiffResults,
+    DiffTools,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Probe {
+    Compose,
+    Resend,
+    OpenRecording,
+    Check,
+    Narrow,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
     Help,
@@ -147,6 +179,9 @@ pub enum Action {
     Form(FormAction),
     Server(ServerAction),
     Curate(Curate),
+    Recall(Recall),
+    Iterate(Iterate),
+    Probe(Probe),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -168,6 +203,9 @@ pub enum Context {
     Document,
     Feed,
     Wire,
+    Traffic,
+    History,
+    CopyMenu,
     Picking,
     Confirming,
     Reading,
@@ -195,8 +233,11 @@ impl Context {
             Context::Variation => "In a variation",
             Context::Credential => "Saving a credential for a project",
             Context::Document => "In a result, schema or other document",
-            Context::Feed => "Wire, Log and Problems",
+            Context::Feed => "Wire, Log, History and Problems",
             Context::Wire => "Wire",
+            Context::Traffic => "Wire and History",
+            Context::History => "History",
+            Context::CopyMenu => "Copying a call",
             Context::Picking => "In a search, menu or prompt",
             Context::Confirming => "In a confirmation",
             Context::Reading => "In help, a preview or a value",

@@ -4,6 +4,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::style::Style;
 use ratatui::widgets::{Block, BorderType, Borders, Widget};
+use ratatui_image::protocol::Protocol;
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
@@ -110,6 +111,8 @@ pub struct Canvas<'a> {
     pub theme: &'a Theme,
     /// Where the terminal's cursor goes, if text is being typed.
     pub cursor: Option<Position>,
+    /// A dialog lies over the panels, and a terminal's own graphics would show through it.
+    pub is_covered: bool,
 }
 
 impl Canvas<'_> {
@@ -171,6 +174,12 @@ impl Canvas<'_> {
         let rows: Vec<_> =
             Styled::lines(Tone::Muted, " ", text).flat_map(|line| wrap(&line, area.width.into(), true)).collect();
         self.lines(area, &rows);
+    }
+
+    pub fn picture(&mut self, area: Rect, row: &Protocol) {
+        if !self.is_covered || matches!(row, Protocol::Halfblocks(_)) {
+            ratatui_image::Image::new(row).render(area.intersection(self.buffer.area), self.buffer);
+        }
     }
 
     pub fn select(&mut self, area: Rect) {

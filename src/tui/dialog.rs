@@ -4,7 +4,9 @@ use ratatui::layout::Rect;
 use std::sync::Arc;
 
 use super::action::{Action, Context};
+use super::app::Recalled;
 use super::canvas::{self, Canvas};
+use super::composer::Composer;
 use super::document::{Document, Export, Viewer};
 use super::form::Form;
 use super::input::Input;
@@ -15,7 +17,8 @@ use super::server_form::ServerForm;
 use crate::catalog::{Curation, Tool};
 use crate::config::Entry;
 use crate::form::{Arguments, Path};
-use crate::mcp::Question;
+use crate::history::CallId;
+use crate::mcp::{Question, Raw};
 use crate::styled::{Styled, Tone};
 
 const CONFIRM_WIDTH: u16 = 72;
@@ -103,6 +106,12 @@ pub enum Purpose {
     Tag(Vec<Arc<Tool>>),
     /// The name of a new one.
     Toolset,
+    Pin(CallId),
+    Recording,
+    /// A JSONPath.
+    Narrow {
+        mistake: Option<String>,
+    },
 }
 
 /// What a confirmation goes ahead with.
@@ -111,6 +120,9 @@ pub enum Deed {
     Approve(Arc<Entry>),
     Remove(Arc<Entry>),
     DeleteToolset,
+    Erase(CallId),
+    SendRaw(String, Raw),
+    StartFor(Box<(Entry, Recalled)>),
     /// Those that it has waiting, as they were shown.
     ApproveVariations(Arc<Curation>),
     Quit,
@@ -121,6 +133,7 @@ pub enum Dialog {
     Prompt { purpose: Purpose, input: Input },
     Confirm { title: String, rows: usize, viewer: Viewer, deed: Deed },
     Server(Box<ServerForm>),
+    Composer(Box<Composer>),
     Reader { title: String, viewer: Viewer },
     Question { question: Question, form: Box<Form> },
 }
@@ -132,15 +145,14 @@ impl Dialog {
 
     pub fn confirm(title: String, lines: Vec<Styled>, deed: Deed) -> Dialog {
         let rows = lines.iter().map(|line| canvas::wrap(line, usize::from(CONFIRM_WIDTH) - 3, true).len()).sum();
-        let mut document = Document::default();
-        document.lines(lines);
-        Dialog::Confirm { title, rows, viewer: Viewer::of(document), deed }
+        Dialog::Confirm { title, rows, viewer: Viewer::of(Document::of(lines)), deed }
     }
 
     pub fn form(&self) -> Option<&Form> {
         match self {
             Dialog::Question { form, .. } => Some(form),
             Dialog::Server(server) => Some(&server.form),
+            Dialog::Composer(composer) => Some(&composer.form),
             _ => None,
         }
     }
@@ -149,6 +161,7 @@ impl Dialog {
         match self {
             Dialog::Question { form, .. } => Some(form),
             Dialog::Server(server) => Some(&mut server.form),
+            Dialog::Composer(composer) => Some(&mut composer.form),
             _ => None,
         }
     }
@@ -160,6 +173,7 @@ impl Dialog {
             Dialog::Menu(_) | Dialog::Prompt { .. } => vec![Context::Picking, Context::Text],
             Dialog::Confirm { .. } => vec![Context::Confirming, Context::List],
             Dialog::Server(server) => [server.form.contexts(), vec![Context::ServerForm]].concat(),
+            Dialog::Composer(composer) => composer.form.contexts(),
             Dialog::Reader { .. } => vec![Context::Document, Context::List, Context::Reading],
             Dialog::Question { form, .. } => [form.contexts(), vec![Context::Question]].concat(),
         }
@@ -167,7 +181,7 @@ impl Dialog {
 
     /// Finding and filtering happen on the bottom line, so as not to cover what they act on.
     pub fn takes_bar(&self) -> bool {
-        matches!(self, Dialog::Prompt { purpose: Purpose::Find { .. } | Purpose::Filter, .. })
+        matches!(self, Dialog::Prompt { purpose: Purpose::Find { .. } | Purpose::Filter | Purpose::Narrow { .. }, .. })
     }
 
     pub fn area(&self, screen: Rect) -> Rect {
@@ -176,10 +190,11 @@ impl Dialog {
             Dialog::Menu(menu) if menu.query.is_some() => centred(screen, 84, 22),
             Dialog::Menu(menu) => centred(screen, 56, menu.items.len() as u16 + 2),
             Dialog::Prompt { purpose: Purpose::Snippet, .. } => centred(screen, 80, 14),
+            Dialog::Prompt { purpose: Purpose::Recording, .. } => centred(screen, 80, 3),
             Dialog::Prompt { .. } => centred(screen, 64, 3),
             Dialog::Confirm { rows, .. } => centred(screen, CONFIRM_WIDTH, (*rows).min(100) as u16 + 4),
             Dialog::Server(server) => centred(screen, 96, (server.form.wanted_height() + 2).clamp(24, 34) as u16),
-            Dialog::Reader { .. } => centred(screen, 100, 38),
+            Dialog::Reader { .. } | Dialog::Composer(_) => centred(screen, 100, 38),
             Dialog::Question { form, .. } => centred(screen, 76, form.wanted_height().clamp(12, 30) as u16 + 4),
         }
     }
@@ -205,6 +220,17 @@ impl Dialog {
             Dialog::Prompt { purpose: Purpose::Filter, input } => {
                 return input.draw_line(canvas, area, " filter (!word excludes): ", true);
             }
+            Dialog::Prompt { purpose: Purpose::Narrow { mistake }, input } => {
+                return input.draw_line(
+                    canvas,
+                    area,
+                    if mistake.is_some() { " path (unfinished): " } else { " path: " },
+                    true,
+                );
+            }
+            Dialog::Prompt { purpose: Purpose::Pin(id), .. } => format!("Pin #{id} as (empty unpins)"),
+            Dialog::Prompt { purpose: Purpose::Recording, .. } => "Open the recording".into(),
+            Dialog::Composer(composer) => format!("Raw message to {}", composer.server),
             Dialog::Prompt { purpose: Purpose::Key { .. }, .. } => "Name of the key".into(),
             Dialog::Prompt { purpose: Purpose::Save(export), .. } => {
                 format!("Save {} as", crate::text::size(export.bytes.len()))
@@ -230,7 +256,7 @@ impl Dialog {
             }
             Dialog::Prompt { input, .. } => input.draw_line(canvas, inner, " ", true),
             Dialog::Reader { viewer, .. } => viewer.draw(canvas, true),
-            Dialog::Question { .. } | Dialog::Server(_) => {
+            Dialog::Question { .. } | Dialog::Server(_) | Dialog::Composer(_) => {
                 self.form().into_iter().for_each(|form| form.draw(canvas, focused))
             }
             Dialog::Confirm { viewer, .. } => {

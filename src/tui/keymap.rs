@@ -2,7 +2,8 @@
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
-use super::action::{Action, Context, Curate, Edit, FormAction, Motion, Panel, ServerAction};
+use super::action::{Action, Context, Curate, Edit, FormAction, Iterate, Motion, Panel, Probe, Recall, ServerAction};
+use crate::export::call::Format;
 
 /// A place, an action, its name, its keys, its word in the key bar if any, and what it does.
 type Entry = (Context, Action, &'static str, &'static str, &'static str, &'static str);
@@ -13,6 +14,9 @@ const TABLE: &[Entry] = {
     use Context::*;
     use Curate as C;
     use FormAction as F;
+    use Iterate as I;
+    use Probe as P;
+    use Recall as R;
     use ServerAction as S;
     &[
         (Welcome, A::StartDemo, "start_demo", "enter d", "start the demo", "Start the demo servers"),
@@ -26,6 +30,7 @@ const TABLE: &[Entry] = {
         (Servers, A::Server(S::Disconnect), "disconnect", "x", "disconnect", "Disconnect this server"),
         (Servers, A::Server(S::Revoke), "revoke", "X", "", "Take this server's approval back"),
         (Servers, A::Curate(C::Export), "export_server", "E", "", "Export this server's tools"),
+        (Servers, A::Probe(P::Check), "check_server", "L", "", "Check this server's tools"),
         (Servers, A::Restart, "restart_server", "R", "restart", "Restart or reconnect this server"),
 
         (Tools, A::Open, "open_tool", "enter", "fill in", "Open the tool's form, or fold a group"),
@@ -39,6 +44,7 @@ const TABLE: &[Entry] = {
         (Tools, A::Curate(C::Tag), "tag", "#", "", "Tag the tool, the group or all that a search has found"),
         (Tools, A::Curate(C::Export), "export", "E", "", "Export the tools in the list"),
         (Tools, A::Curate(C::Snippet), "serve_snippet", "S", "", "Show how to serve the toolset to an agent"),
+        (Tools, A::Probe(P::Check), "check", "L", "", "Check the definitions of the tools in the list"),
         (Tools, A::Group, "group", "o", "group", "Group by server, by namespace, or not at all"),
         (Tools, A::Fold, "fold_group", "left h", "", "Fold the group"),
         (Tools, A::Unfold, "unfold_group", "right l", "", "Unfold the group"),
@@ -96,15 +102,27 @@ const TABLE: &[Entry] = {
         (RowMenu, A::Form(F::Undo), "menu_undo", "z", "", "Undo"),
         (RowMenu, A::Form(F::Clear), "menu_clear", "c", "", "Clear the whole form"),
         (RowMenu, A::Copy, "menu_copy", "y", "", "Copy the arguments as JSON"),
+        (RowMenu, A::Recall(R::CopyMenu), "menu_copy_as", "C", "", "Copy the call as a command, curl or JSON"),
         (RowMenu, A::Preview, "menu_preview", "p", "", "Preview the request"),
         (RowMenu, A::SendAnyway, "send_anyway", "s", "", "Send anyway, unchecked"),
 
+        (History, A::Recall(R::Reopen), "reopen", "enter f", "edit", "Reopen the call in its form"),
+        (History, A::Recall(R::Replay), "replay", "r", "replay", "Send the call again"),
+        (History, A::Recall(R::Diff), "diff_calls", "d", "diff", "Compare its result with the marked call's, or the tool's call before"),
+        (History, A::Recall(R::Mark), "mark", "space", "", "Mark the call for a diff, or unmark it"),
+        (History, A::Recall(R::Pin), "pin", "p", "pin", "Pin the call under a name, or unpin it"),
+        (History, A::Recall(R::Read), "read_call", "right l", "read", "Read the call's arguments, result and traffic"),
+        (History, A::Recall(R::CopyMenu), "copy_call", "y", "copy", "Copy the call as a command, curl or JSON"),
+        (History, A::Recall(R::Erase), "erase_call", "x delete", "", "Erase the call"),
         (Feed, A::Open, "open_entry", "enter", "read", "Read the entry, or mend the problem"),
         (Feed, A::Search, "filter", "/", "filter", "Filter the entries"),
-        (Feed, A::NextTab(1), "next_feed", "]", "next tab", "Next of Wire, Log and Problems"),
+        (Feed, A::NextTab(1), "next_feed", "]", "next tab", "Next of Wire, Log, History and Problems"),
         (Feed, A::Copy, "copy_entry", "y", "copy", "Copy the entry"),
         (Feed, A::Save, "save_feed", "s", "", "Save all entries to a file"),
-        (Wire, A::ToggleRaw, "pretty_wire", "t ctrl-r", "pretty/exact", "Switch between exact bytes and a pretty view"),
+        (Wire, A::Probe(P::Resend), "resend", "e", "edit", "Edit the message, and send it again"),
+        (Wire, A::Recall(R::Reopen), "open_in_form", "f", "form", "Reopen the call in its form"),
+        (Wire, A::Probe(P::OpenRecording), "open_recording", "o", "", "Open a recording of --wire or a tap"),
+        (Traffic, A::ToggleRaw, "pretty_wire", "t ctrl-r", "pretty/exact", "Switch between exact bytes and a pretty view"),
 
         (Document, A::Open, "open_value", "enter", "open", "Fold or unfold; read a string in full"),
         (Document, A::Search, "find", "/", "find", "Find text"),
@@ -121,6 +139,9 @@ const TABLE: &[Entry] = {
         (Document, A::CopyPath, "copy_path", "Y", "", "Copy the value's path"),
         (Document, A::Save, "save", "s", "save", "Save the block to a file"),
 
+        (CopyMenu, A::Recall(R::CopyAs(Format::Command)), "copy_as_command", "m", "", "As an mcp-loupe command"),
+        (CopyMenu, A::Recall(R::CopyAs(Format::Curl)), "copy_as_curl", "c", "", "As curl"),
+        (CopyMenu, A::Recall(R::CopyAs(Format::Json)), "copy_as_json", "j", "", "As JSON"),
         (Picking, A::Open, "accept", "enter", "accept", "Accept"),
         (Picking, A::Move(Motion::Rows(1)), "pick_next", "down ctrl-n tab", "", "Next match"),
         (Picking, A::Move(Motion::Rows(-1)), "pick_previous", "up ctrl-p shift-tab", "", "Previous match"),
@@ -153,7 +174,7 @@ const TABLE: &[Entry] = {
         (Panels, A::Focus(Panel::Tools), "tools", "2 alt-2", "", "Go to Tools"),
         (Panels, A::Focus(Panel::Detail), "detail", "3 alt-3", "", "Go to the form or schema"),
         (Panels, A::Focus(Panel::Result), "result", "4 alt-4", "", "Go to Result"),
-        (Panels, A::Focus(Panel::Activity), "activity", "5 alt-5", "", "Go to Wire, Log and Problems"),
+        (Panels, A::Focus(Panel::Activity), "activity", "5 alt-5", "", "Go to Wire, Log, History and Problems"),
         (Panels, A::NextPanel(1), "next_panel", "tab", "", "Next panel"),
         (Panels, A::NextPanel(-1), "previous_panel", "shift-tab", "", "Previous panel"),
         (Panels, A::NextTab(1), "next_tab", "] ctrl-t", "", "Next tab"),
@@ -162,8 +183,16 @@ const TABLE: &[Entry] = {
         (Panels, A::ToggleRaw, "raw", "t ctrl-r", "raw JSON", "Switch a schema or result to raw JSON and back"),
         (Panels, A::Search, "search", "/", "", "Search the tools"),
         (Panels, A::ServerInfo, "server_info", "i", "server", "Show the server's info, capabilities and instructions"),
-        (Panels, A::Repeat, "repeat", "r", "again", "Send the call in view again"),
-        (Panels, A::Restart, "restart", "R", "restart", "Restart or reconnect the server"),
+        (Panels, A::Repeat, "repeat", "r alt-r", "again", "Send the call in view again"),
+        (Panels, A::Restart, "restart", "R alt-R", "restart", "Restart or reconnect the server"),
+        (Panels, A::Iterate(I::RestartAndRepeat), "restart_and_repeat", "f9 !", "", "Restart the server, then send the call in view again"),
+        (Panels, A::Iterate(I::DiffResults), "diff", "d alt-d", "diff", "Compare the result with the one before it"),
+        (Panels, A::Iterate(I::DiffTools), "tool_changes", "D alt-D", "", "Show how the tools last changed"),
+        (Panels, A::Iterate(I::ToggleRepeat), "toggle_repeat", "W", "", "With --watch: repeat the last call after each change, or stop"),
+        (Panels, A::Recall(R::ShowHistory), "history", "H alt-h", "", "Go to History"),
+        (Panels, A::Recall(R::CopyMenu), "copy_as", "C alt-c", "", "Copy the call as a command, curl or JSON"),
+        (Panels, A::Probe(P::Narrow), "narrow", "$ .", "path", "Narrow the result with JSONPath"),
+        (Panels, A::Probe(P::Compose), "compose", "m alt-m", "", "Write a raw JSON-RPC message"),
         (Panels, A::Refresh, "refresh", "f5", "", "List the server's tools again"),
         (Panels, A::Quit, "quit", "q", "quit", "Quit"),
 

@@ -3,6 +3,7 @@
 mod action;
 mod app;
 mod canvas;
+mod composer;
 mod dialog;
 mod document;
 mod editor;
@@ -28,10 +29,11 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use crate::config::{Config, Loader, Tuning, Watcher};
+use crate::config::{Config, Loader, Tuning};
 use crate::mcp::Question;
 use crate::transport::process::{self, EndSignals};
-use crate::workspace::Workspace;
+use crate::watch::{Sources, Watcher};
+use crate::workspace::{Listings, Setup, Workspace};
 use app::{App, Effect, Message};
 use terminal::Terminal;
 use theme::Theme;
@@ -49,6 +51,13 @@ pub struct Options {
     pub theme: Option<String>,
     pub mouse: bool,
     pub reveal: bool,
+    /// `--watch`.
+    pub sources: Option<Sources>,
+    pub is_watching: bool,
+    /// Whether a change to those repeats the last call.
+    pub repeats: bool,
+    /// `--open`.
+    pub recording: Option<std::path::PathBuf>,
 }
 
 /// The key reference of the manual.
@@ -67,8 +76,15 @@ pub async fn run(loader: Loader, config: Config, options: Options) -> io::Result
     let signals = EndSignals::listen()?;
     let terminal = Terminal::take(options.mouse)?;
     let screen = terminal.area()?;
-    let (workspace, questions) = Workspace::new(options.flags, true, Vec::new());
+    let (workspace, questions) = Workspace::new(Setup {
+        via: "tui",
+        places: &loader.places,
+        flags: options.flags,
+        listing: Listings::OnEveryChange,
+        environment: Vec::new(),
+    });
     let mut app = App::new(workspace, (loader, config), options, theme, screen);
+    app.start_background();
     let runner = Runner {
         terminal,
         events: None,
@@ -79,7 +95,13 @@ pub async fn run(loader: Loader, config: Config, options: Options) -> io::Result
         next_frame: Instant::now(),
     };
     let outcome = runner.run(&mut app).await;
-    app.workspace.shut_down().await;
+    if let Some(unstored) = app.workspace.shut_down().await {
+        let _ = writeln!(
+            io::stderr(),
+            "warning: {}",
+            crate::text::visible(&format!("{}. {}", unstored.what, unstored.why))
+        );
+    }
     outcome
 }
 
@@ -151,7 +173,7 @@ impl Runner {
             Effect::Task(task) => drop(self.tasks.spawn(task)),
             Effect::Work(work) => drop(self.tasks.spawn_blocking(work)),
             Effect::Watch(files) => match self.watcher.take().map_or_else(Watcher::new, Ok) {
-                Ok(watcher) => self.watcher.insert(watcher).watch(&files),
+                Ok(watcher) => _ = self.watcher.insert(watcher).watch(&files, &[]),
                 Err(error) => {
                     app.update(Message::Report(Err(format!("Changes to config files will be missed: {error}"))))
                 }
@@ -199,8 +221,7 @@ impl Runner {
 }
 
 fn save(path: &Path, bytes: &[u8]) -> Result<String, String> {
-    let written = crate::files::private().create_new(true).open(path).and_then(|mut file| file.write_all(bytes));
-    written
+    crate::files::write_new(path, bytes)
         .map(|()| format!("Saved {}", path.display()))
         .map_err(|error| format!("Cannot save {}: {error}", path.display()))
 }

@@ -84,12 +84,14 @@ impl Keymap {
 /// Whether keys of both places can be live at once.
 fn meet(a: Context, b: Context) -> bool {
     use Context::*;
-    const TOGETHER: [&[Context]; 13] = [
+    const TOGETHER: [&[Context]; 15] = [
         &[Welcome, Panels],
         &[Servers, List, Panels],
         &[Tools, List, Panels],
-        &[Feed, Wire, List, Panels],
-        &[Document, Wire, List, Panels],
+        &[Feed, Wire, Traffic, List, Panels],
+        &[History, Feed, Traffic, List, Panels],
+        &[Document, Wire, Traffic, List, Panels],
+        &[CopyMenu, Picking],
         &[Document, Reading, List],
         &[ValueRow, ChoiceRow, Text, Form, Question, ServerForm, Variation, Panels],
         &[JsonRow, Text, Form, Question, ServerForm, Variation, Panels],

@@ -9,7 +9,7 @@ use similar::{ChangeTag, TextDiff};
 
 use super::canvas::{self, Canvas};
 use super::form::Form;
-use crate::catalog::variation::{description_warning, name_warnings, rename_fault, tag_fault};
+use crate::catalog::variation::{rename_fault, tag_fault};
 use crate::catalog::{Tool, Variation, tokens};
 use crate::config::VariationEdit;
 use crate::diagnose::Severity;
@@ -93,9 +93,12 @@ impl VariationTab {
         let Ok(wanted) = Variation::from_fields(fields) else { return };
         let issue = |key, severity, message: String| Issue { path: Path::default().key(key), severity, message };
         let fault = wanted.name.as_ref().and_then(|name| rename_fault(&self.source, name, all));
-        let warnings =
-            wanted.name.iter().filter(|_| fault.is_none()).flat_map(|name| name_warnings(name, &self.source.server));
-        let mut issues: Vec<_> = warnings.map(|warning| issue("name", Severity::Warning, warning)).collect();
+        let warnings = wanted
+            .name
+            .iter()
+            .filter(|_| fault.is_none())
+            .flat_map(|name| crate::check::of_name(name, &self.source.server));
+        let mut issues: Vec<_> = warnings.map(|rule| issue("name", Severity::Warning, rule.why.into())).collect();
         issues.extend(fault.map(|fault| issue("name", Severity::Error, fault)));
         let new_tags = wanted.tags.iter().flatten().filter(|tag| !self.source.tags().contains(tag));
         issues.extend(new_tags.filter_map(|tag| tag_fault(tag)).map(|fault| issue("tags", Severity::Error, fault)));
@@ -103,8 +106,8 @@ impl VariationTab {
             wanted
                 .description
                 .as_deref()
-                .and_then(description_warning)
-                .map(|warning| issue("description", Severity::Warning, warning.into())),
+                .and_then(crate::check::of_description)
+                .map(|rule| issue("description", Severity::Warning, rule.why.into())),
         );
         self.form.set_remarks(issues);
         self.comparison = self.compare(&wanted);

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
-use std::time::Instant;
 
 use super::{Direction, Exchange, ExchangeId, Frame, Heading, Status};
 use crate::limits;
@@ -27,10 +26,7 @@ impl WireLog {
         if ours && status == Status::Pending {
             self.latest_request = Some(id);
         }
-        let (server, started) = (server.clone(), Instant::now());
-        let exchange =
-            Exchange { id, server, heading, status, started, duration: None, frames: Vec::new(), dropped_frames: 0 };
-        self.exchanges.insert(id, exchange);
+        self.exchanges.insert(id, Exchange::new(id, server, heading, status));
         if ours { &mut self.requests } else { &mut self.unasked }.push_back(id);
         self.trim();
         id
@@ -59,26 +55,39 @@ impl WireLog {
 
     fn trim(&mut self) {
         loop {
-            let queue = if self.unasked.len() > limits::WIRE_EXCHANGES {
-                &mut self.unasked
+            let has_ended =
+                |id: &ExchangeId| self.exchanges.get(id).is_none_or(|known| known.status != Status::Pending);
+            let oldest = if self.unasked.len() > limits::WIRE_EXCHANGES {
+                self.unasked.pop_front()
             } else if self.requests.len() > limits::WIRE_EXCHANGES {
-                &mut self.requests
+                self.requests.pop_front()
             } else if self.bytes > self.most_bytes.unwrap_or(limits::WIRE_BYTES) {
-                if self.exchanges.keys().next() == self.requests.front() {
-                    &mut self.requests
-                } else {
-                    &mut self.unasked
+                // A running call's frames are still to be stored.
+                match self.requests.iter().position(has_ended) {
+                    Some(at) if self.unasked.front().is_none_or(|unasked| self.requests[at] < *unasked) => {
+                        self.requests.remove(at)
+                    }
+                    _ => self.unasked.pop_front(),
                 }
             } else {
-                return;
+                None
             };
-            let Some(dropped) = queue.pop_front().and_then(|id| self.exchanges.remove(&id)) else { return };
+            let Some(dropped) = oldest.and_then(|id| self.exchanges.remove(&id)) else { return };
             self.bytes -= dropped.frames.iter().map(|frame| frame.bytes.len()).sum::<usize>();
         }
     }
 
+    /// Has a view follow this exchange, though it is no request.
+    pub fn point_at(&mut self, id: ExchangeId) {
+        self.latest_request = Some(id);
+    }
+
     pub fn get(&self, id: ExchangeId) -> Option<&Exchange> {
         self.exchanges.get(&id)
+    }
+
+    pub(super) fn get_mut(&mut self, id: ExchangeId) -> Option<&mut Exchange> {
+        self.exchanges.get_mut(&id)
     }
 
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = &Exchange> {

@@ -1,8 +1,9 @@
 //! The byte-exact record of everything sent and received, and the masking applied when it is shown.
 
-mod export;
+mod gist;
 mod log;
 mod recognise;
+mod recording;
 mod secrets;
 
 use std::sync::Arc;
@@ -10,14 +11,16 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 
-pub use export::write_json_lines;
+pub use gist::Gist;
 pub use log::WireLog;
 pub use recognise::{Place, credentials_in, is_credential_name, is_describing_name, mask_in_place};
-pub use secrets::{MASK, Secrets};
+pub use recording::{Keeping, Kind, Line, Playback, write_json_lines};
+pub use secrets::{MASK, Piece, Secrets};
 
 pub type ExchangeId = u64;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Direction {
     Sent,
     Received,
@@ -113,9 +116,31 @@ pub struct Exchange {
     pub duration: Option<Duration>,
     pub frames: Vec<Frame>,
     pub dropped_frames: usize,
+    /// It was read from a recording, and did not pass through us.
+    pub is_recorded: bool,
 }
 
 impl Exchange {
+    pub fn new(id: ExchangeId, server: &Arc<str>, heading: Heading, status: Status) -> Exchange {
+        let (server, started) = (server.clone(), Instant::now());
+        Exchange {
+            id,
+            server,
+            heading,
+            status,
+            started,
+            duration: None,
+            frames: Vec::new(),
+            dropped_frames: 0,
+            is_recorded: false,
+        }
+    }
+
+    /// The message that opened it.
+    pub fn first_message(&self) -> Option<&Frame> {
+        self.frames.iter().find(|frame| !matches!(frame.content, Content::HttpHead))
+    }
+
     pub fn is_flagged(&self) -> bool {
         self.frames.iter().any(|frame| frame.flag.is_some())
     }

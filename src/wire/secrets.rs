@@ -17,8 +17,20 @@ pub const MASK: &str = "••••••";
 const SHORTEST_ALONE: usize = 6;
 const SHORTEST_UNMISTAKABLE: usize = 12;
 
-#[derive(Clone, Debug, PartialEq)]
+/// Agents may send any number of credentials, and each one makes masking slower.
+const PASSING_NEEDLES: usize = 128;
+
+/// A part of a text that may hold credentials.
+pub enum Piece<'a> {
+    Text(&'a str),
+    Secret { name: &'a str, value: &'a str },
+}
+
+#[derive(Clone, Debug)]
 struct Needle {
+    /// What the credential was first known as.
+    name: String,
+    is_passing: bool,
     text: String,
     /// The part of `text` to hide; the rest is context.
     hidden: Range<usize>,
@@ -62,8 +74,8 @@ impl Secrets {
 
         if value.len() < SHORTEST_ALONE {
             self.add_member(name, &quote(value));
-            self.add_between(": ", value, "\n");
-            self.add_between(&format!("{name}="), value, "");
+            self.add_between(name, ": ", value, "\n");
+            self.add_between(name, &format!("{name}="), value, "");
             return;
         }
         let escaped = inside_quotes(value);
@@ -71,7 +83,7 @@ impl Secrets {
         // JSON inside a text block is escaped twice, and Python escapes everything outside ASCII.
         let spellings = [inside_quotes(&escaped), ascii_only(&escaped), BASE64_STANDARD.encode(value), in_url];
         for spelling in spellings.iter().map(String::as_str).chain([value, &escaped]) {
-            self.add_between("", spelling, "");
+            self.add_between(name, "", spelling, "");
         }
     }
 
@@ -84,23 +96,48 @@ impl Secrets {
         }
     }
 
+    /// Whether an argument, given as JSON, is hidden wherever it stands and not only beside its name.
+    pub fn is_telling(json: &str) -> bool {
+        json.starts_with('"') && crate::json::decode(json.as_bytes()).len() >= SHORTEST_ALONE
+    }
+
+    /// Adds the strings in `text` whose names say that they are credentials. It need not be valid JSON.
+    pub fn add_named_in(&mut self, text: &[u8]) {
+        let text = String::from_utf8_lossy(text);
+        let is_member = |span: &Range<usize>| text[..span.start].ends_with('"');
+        for (name, span) in credentials_in(Place::Value(""), &text).into_iter().filter(|(_, span)| is_member(span)) {
+            self.add_passing(name, &format!("\"{}\"", &text[span]));
+        }
+    }
+
     /// Hides the value of the member `"name": json`, also where that JSON is inside a string, and keeps the JSON valid.
     fn add_member(&mut self, name: &str, json: &str) {
         for before in [format!("{}:", quote(name)), format!("{}: ", quote(name))] {
             let (member, mask) = (format!("{before}{json}"), quote(MASK));
-            self.push(Needle {
-                hidden: inside_quotes(&before).len()..inside_quotes(&member).len(),
-                text: inside_quotes(&member),
-                mask: inside_quotes(&mask),
-            });
-            self.push(Needle { hidden: before.len()..member.len(), text: member, mask });
+            let escaped = inside_quotes(&member);
+            self.push(name, escaped.clone(), inside_quotes(&before).len()..escaped.len(), inside_quotes(&mask));
+            self.push(name, member.clone(), before.len()..member.len(), mask);
         }
     }
 
-    fn push(&mut self, needle: Needle) {
-        if !needle.hidden.is_empty() && !self.needles.contains(&needle) {
-            self.needles.push(needle);
+    fn push(&mut self, name: &str, text: String, hidden: Range<usize>, mask: String) {
+        let is_new = |known: &Needle| known.is_passing || known.text != text || known.hidden != hidden;
+        if !hidden.is_empty() && self.needles.iter().all(is_new) {
+            self.needles.retain(|known| known.text != text || known.hidden != hidden);
+            self.needles.push(Needle { name: name.into(), is_passing: false, text, hidden, mask });
         }
+    }
+
+    /// Adds an argument that an agent has sent. Only the latest few of these are remembered.
+    pub fn add_passing(&mut self, name: &str, json: &str) {
+        let mut new = Secrets::default();
+        new.add_argument(name, json);
+        let is_among = |needle: &Needle, others: &[Needle]| others.iter().any(|other| other.text == needle.text);
+        self.needles.retain(|known| !known.is_passing || !is_among(known, &new.needles));
+        new.needles.retain(|needle| !is_among(needle, &self.needles));
+        self.needles.extend(new.needles.into_iter().map(|needle| Needle { is_passing: true, ..needle }));
+        let surplus = self.needles.iter().filter(|known| known.is_passing).count().saturating_sub(PASSING_NEEDLES);
+        self.needles.extract_if(.., |known| known.is_passing).take(surplus).for_each(drop);
     }
 
     /// Adds whatever credentials `text` holds, given where it stands.
@@ -116,15 +153,20 @@ impl Secrets {
             cookies.filter_map(|cookie| cookie.trim().split_once('=')).for_each(|(name, value)| self.add(name, value));
             self.add(name, &percent_encoding::percent_decode_str(value).decode_utf8_lossy());
             if value.len() < SHORTEST_ALONE && span.start > 0 {
-                self.add_between(&text[text.floor_char_boundary(span.start.saturating_sub(8))..span.start], value, "");
+                self.add_between(
+                    name,
+                    &text[text.floor_char_boundary(span.start.saturating_sub(8))..span.start],
+                    value,
+                    "",
+                );
             }
         }
     }
 
     /// Adds a value that is hidden only where it stands between `before` and `after`.
-    fn add_between(&mut self, before: &str, value: &str, after: &str) {
+    fn add_between(&mut self, name: &str, before: &str, value: &str, after: &str) {
         let hidden = before.len()..before.len() + value.len();
-        self.push(Needle { text: [before, value, after].concat(), hidden, mask: MASK.into() });
+        self.push(name, [before, value, after].concat(), hidden, MASK.into());
     }
 
     /// `bytes` with every credential hidden. Nothing is copied if there is none.
@@ -136,23 +178,45 @@ impl Secrets {
         self.masked(text.as_bytes()).map_or(text.into(), |masked| String::from_utf8_lossy(&masked).into_owned().into())
     }
 
-    fn masked(&self, bytes: &[u8]) -> Option<Vec<u8>> {
+    /// Where credentials stand, in order and with overlapping ones joined.
+    fn spans(&self, bytes: &[u8]) -> Vec<(Range<usize>, &Needle)> {
         let mut spans = Vec::new();
         for needle in &self.needles {
             let found = memmem::find_iter(bytes, &needle.text).filter(|at| !needle.is_coincidence(bytes, *at));
-            spans.extend(found.map(|at| (at + needle.hidden.start..at + needle.hidden.end, &needle.mask)));
+            spans.extend(found.map(|at| (at + needle.hidden.start..at + needle.hidden.end, needle)));
         }
-        if spans.is_empty() {
-            return None;
+        spans.sort_by_key(|(span, _)| (span.start, std::cmp::Reverse(span.end)));
+        spans.dedup_by(|(later, _), (earlier, _)| {
+            let overlaps = later.start < earlier.end;
+            earlier.end = if overlaps { earlier.end.max(later.end) } else { earlier.end };
+            overlaps
+        });
+        spans
+    }
+
+    /// The place and the name of each credential in `bytes`.
+    pub fn find(&self, bytes: &[u8]) -> Vec<(Range<usize>, &str)> {
+        self.spans(bytes).into_iter().map(|(span, needle)| (span, needle.name.as_str())).collect()
+    }
+
+    pub fn pieces<'a>(&'a self, text: &'a str) -> Vec<Piece<'a>> {
+        let (mut pieces, mut copied) = (Vec::new(), 0);
+        for (span, name) in self.find(text.as_bytes()) {
+            pieces.extend((span.start > copied).then(|| Piece::Text(&text[copied..span.start])));
+            copied = span.end;
+            pieces.push(Piece::Secret { name, value: &text[span] });
         }
-        spans.sort_by_key(|(span, _)| span.start);
+        pieces.extend((copied < text.len()).then(|| Piece::Text(&text[copied..])));
+        pieces
+    }
+
+    fn masked(&self, bytes: &[u8]) -> Option<Vec<u8>> {
+        let spans = Some(self.spans(bytes)).filter(|spans| !spans.is_empty())?;
         let (mut out, mut copied) = (Vec::with_capacity(bytes.len()), 0);
-        for (span, mask) in spans {
-            if span.start >= copied {
-                out.extend_from_slice(&bytes[copied..span.start]);
-                out.extend_from_slice(mask.as_bytes());
-            }
-            copied = copied.max(span.end);
+        for (span, needle) in spans {
+            out.extend_from_slice(&bytes[copied..span.start]);
+            out.extend_from_slice(needle.mask.as_bytes());
+            copied = span.end;
         }
         out.extend_from_slice(&bytes[copied..]);
         Some(out)

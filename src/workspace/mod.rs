@@ -1,40 +1,56 @@
 //! What both fronts drive: the servers, and the one path that every call takes.
 
+mod calling;
 mod inputs;
 mod server;
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
+pub use calling::Outcome;
 pub use server::{Phase, Server, ServerState};
 
 use crate::catalog::{Catalog, Curation, Listing, Tool};
-use crate::config::{Answers, Entry, Tuning};
+use crate::check::{self, Finding, Mode};
+use crate::config::{Answers, Config, Entry, Places, Tuning};
 use crate::diagnose::{Diagnosis, Failure, Severity};
-use crate::form::Arguments;
-use crate::mcp::{Control, Front, Question, ToolResult};
+use crate::mcp::{Front, Question};
 use crate::monitor::Monitor;
-use crate::source::Source;
-use crate::text;
+use crate::store::Store;
 use crate::transport::{Pairs, process};
 
-/// How a call ended.
-#[derive(Clone, Debug)]
-pub struct Outcome {
-    pub result: Result<ToolResult, Failure>,
-    pub duration: Duration,
+/// What a front asks of its workspace.
+pub struct Setup<'a> {
+    /// How the history names the front.
+    pub via: &'static str,
+    pub places: &'a Places,
+    /// Laid over each server's own settings.
+    pub flags: Tuning,
+    pub listing: Listings,
+    /// Set for every stdio server.
+    pub environment: Pairs,
+}
+
+/// How often the tools are listed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Listings {
+    Never,
+    Once,
+    OnEveryChange,
 }
 
 /// What all servers of a workspace have in common.
 struct Shared {
     monitor: Arc<Monitor>,
     front: Front,
-    /// Laid over each server's own settings.
+    store: Arc<Store>,
+    via: &'static str,
+    folder: std::path::PathBuf,
+    listing: Listings,
     flags: Tuning,
     /// By an entry's fingerprint, so that they never reach a definition other than the one that they were given for.
     answers: Mutex<HashMap<String, Answers>>,
@@ -42,6 +58,7 @@ struct Shared {
 
 pub struct Workspace {
     pub monitor: Arc<Monitor>,
+    pub store: Arc<Store>,
     pub servers: Vec<Arc<Server>>,
     shared: Arc<Shared>,
     curation: Arc<Curation>,
@@ -53,15 +70,37 @@ type Listed = (Arc<[Arc<Tool>]>, bool);
 
 impl Workspace {
     /// Questions to the user arrive on the receiver.
-    pub fn new(flags: Tuning, follows_changes: bool, environment: Pairs) -> (Workspace, mpsc::Receiver<Question>) {
+    pub fn new(Setup { via, places, flags, listing, environment }: Setup) -> (Workspace, mpsc::Receiver<Question>) {
         let ((questions, asked), monitor) = (mpsc::channel(1), Arc::new(Monitor::default()));
+        let store = Arc::new(Store::new(places.data_folder(), monitor.clone()));
         let shared = Arc::new(Shared {
             monitor: monitor.clone(),
-            front: Front { questions, follows_changes, environment },
+            front: Front { questions, follows_changes: listing == Listings::OnEveryChange, environment },
+            store: store.clone(),
+            via,
+            folder: places.project.clone(),
+            listing,
             flags,
             answers: Mutex::default(),
         });
-        (Workspace { monitor, servers: Vec::new(), shared, curation: Arc::default(), catalog: Mutex::default() }, asked)
+        (
+            Workspace {
+                monitor,
+                store,
+                servers: Vec::new(),
+                shared,
+                curation: Arc::default(),
+                catalog: Mutex::default(),
+            },
+            asked,
+        )
+    }
+
+    /// Takes in `config`, of whose servers only `entries` are wanted.
+    pub fn configure(&mut self, config: &Config, entries: Vec<Entry>) {
+        self.store.set_keeping(!config.forbids_history);
+        self.set_entries(entries);
+        self.set_curation(config.curation.clone());
     }
 
     pub fn curation(&self) -> &Arc<Curation> {
@@ -75,7 +114,7 @@ impl Workspace {
     }
 
     /// Makes the servers those of `entries`. Each that may start and is new or changed connects in the background.
-    pub fn set_entries(&mut self, entries: Vec<Entry>) {
+    fn set_entries(&mut self, entries: Vec<Entry>) {
         let mut old: HashMap<_, _> = self.servers.drain(..).map(|server| (server.name().to_owned(), server)).collect();
         for entry in entries {
             self.servers.push(match old.remove(&entry.name) {
@@ -158,64 +197,24 @@ impl Workspace {
         catalog
     }
 
-    fn source_of(&self, tool: &Tool) -> Result<Arc<dyn Source>, Failure> {
-        self.server(&tool.server).ok_or(Failure::Disconnected)?.source()
+    /// The work of checking `tools` and the servers, which may take a while.
+    pub fn check(&self, tools: &[Arc<Tool>], modes: &[Mode]) -> impl FnOnce() -> Vec<Finding> + use<> {
+        let problems = Vec::from(self.monitor.problems.lock().list.clone());
+        let of_server = |server: &Arc<Server>| {
+            let count = tools.iter().filter(|tool| *tool.server == *server.name()).count();
+            check::of_server(server.name(), server.state().info.as_deref(), count, &problems)
+        };
+        let (of_servers, tools, modes) =
+            (self.servers.iter().flat_map(of_server).collect::<Vec<_>>(), tools.to_vec(), modes.to_vec());
+        move || of_servers.into_iter().chain(tools.iter().flat_map(|tool| check::of_tool(tool, &modes))).collect()
     }
 
-    /// The request that [`Workspace::call`] would send.
-    pub fn preview(&self, tool: &Tool, arguments: &Arguments) -> Result<String, Failure> {
-        Ok(self.source_of(tool)?.preview(tool.source(), arguments.json()))
-    }
-
-    /// Sends one call and records how it ended. [`Arguments`] exist only once the form has passed them.
-    pub fn call(
-        &self,
-        tool: Arc<Tool>,
-        arguments: Arguments,
-        control: Control,
-    ) -> impl Future<Output = Outcome> + use<> {
-        let (server, monitor) = (self.server(&tool.server).cloned(), self.monitor.clone());
+    /// Ends every session and process, and stores what still waits. Gives the reason if a call was not stored.
+    pub fn shut_down(&self) -> impl Future<Output = Option<Diagnosis>> + use<> {
+        let (servers, store) = (self.servers.clone(), self.store.clone());
         async move {
-            let arguments = arguments.disclose(&monitor);
-            let Some(server) = server else {
-                return Outcome { result: Err(Failure::Disconnected), duration: Duration::ZERO };
-            };
-            // A call made during a restart goes to the new process.
-            let ready = control.cancel.run_until_cancelled(server.settled()).await;
-            let started = Instant::now();
-            let result = match ready.ok_or(Failure::Cancelled).and_then(|()| server.source()) {
-                Ok(source) => source.call(tool.source(), arguments, &control).await,
-                Err(failure) => Err(failure),
-            };
-            let outcome = Outcome { result, duration: started.elapsed() };
-            if let Some(diagnosis) = problem_of(&tool, &outcome) {
-                server.reporter.problem(Severity::Error, diagnosis);
-            }
-            outcome
-        }
-    }
-
-    /// Ends every session and process.
-    pub async fn shut_down(&self) {
-        futures_util::future::join_all(self.servers.iter().map(|server| server.stop())).await;
-        process::all_ended().await;
-    }
-}
-
-fn problem_of(tool: &Tool, outcome: &Outcome) -> Option<Diagnosis> {
-    match &outcome.result {
-        Ok(result) if result.is_error => {
-            let said = result.texts().next();
-            let why = "The call arrived, and the tool answered with isError.";
-            let diagnosis =
-                Diagnosis::new(format!("{} reported an error", tool.name), why, "Read its message and the log.");
-            Some(diagnosis.with_evidence(text::excerpt_bytes(said.unwrap_or(&result.raw), 1_000)))
-        }
-        // The server reports its own end.
-        Ok(_) | Err(Failure::Cancelled | Failure::Disconnected | Failure::Exited { .. }) => None,
-        Err(failure) => {
-            let diagnosis = failure.diagnosis();
-            Some(Diagnosis { what: format!("{}: {}", tool.name, diagnosis.what), ..diagnosis })
+            futures_util::future::join_all(servers.iter().map(|server| server.stop())).await;
+            tokio::join!(process::all_ended(), store.finish()).1
         }
     }
 }

@@ -8,15 +8,16 @@ use tokio::sync::{Notify, watch};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
-use super::{Shared, inputs};
+use super::{Listings, Shared, inputs};
 use crate::catalog::Tool;
 use crate::config::Entry;
-use crate::diagnose::{Failure, Severity};
+use crate::diagnose::{Failure, Severity, Snag};
+use crate::history::Target;
 use crate::mcp::ServerInfo;
 use crate::monitor::Reporter;
 use crate::source::{self, Source};
 use crate::text;
-use crate::transport::Endpoint;
+use crate::transport::{Endpoint, Pairs};
 
 /// Keeps a server that announces a change after every listing from using a whole core.
 const PAUSE_BETWEEN_LISTINGS: Duration = Duration::from_millis(250);
@@ -43,11 +44,16 @@ pub struct ServerState {
     pub info: Option<Arc<ServerInfo>>,
 }
 
+/// What the history needs to know of a server: which it is, and the credentials of its definition.
+pub type Reached = (Arc<Target>, Arc<Pairs>);
+
 pub struct Server {
     /// With the number of times that it has changed.
     entry: Mutex<(Arc<Entry>, u64)>,
-    pub(super) reporter: Reporter,
-    shared: Arc<Shared>,
+    pub reporter: Reporter,
+    pub(super) shared: Arc<Shared>,
+    /// As of the last connection.
+    reached: Mutex<Option<Reached>>,
     state: watch::Sender<ServerState>,
     refresh: Notify,
     life: Mutex<Option<(CancellationToken, JoinHandle<()>)>>,
@@ -59,6 +65,7 @@ impl Server {
             reporter: Reporter { server: entry.name.as_str().into(), monitor: shared.monitor.clone() },
             entry: Mutex::new((Arc::new(entry), 0)),
             shared: shared.clone(),
+            reached: Mutex::default(),
             state: watch::Sender::new(ServerState { phase: Phase::Idle, tools: Arc::default(), info: None }),
             refresh: Notify::new(),
             life: Mutex::default(),
@@ -101,6 +108,15 @@ impl Server {
         self.state.borrow().clone()
     }
 
+    fn target(&self, entry: &Entry) -> Arc<Target> {
+        Target::of(entry, &self.shared.folder, self.shared.flags.protocol, &self.shared.monitor.secrets()).into()
+    }
+
+    pub fn reached(&self) -> Reached {
+        let reached = self.reached.lock().clone();
+        reached.unwrap_or_else(|| (self.target(&self.entry()), Arc::default()))
+    }
+
     pub(super) fn source(&self) -> Result<Arc<dyn Source>, Failure> {
         match self.state().phase {
             Phase::Ready { source, .. } => Ok(source),
@@ -125,6 +141,11 @@ impl Server {
 
     /// Connects afresh, once the present connection, if any, has ended. A server that may not start does not.
     pub fn restart(self: &Arc<Self>) {
+        self.restart_within(Duration::ZERO);
+    }
+
+    /// Like [`Server::restart`], for an HTTP server that may itself be restarting and refuse us for a while.
+    pub fn restart_within(self: &Arc<Self>, patience: Duration) {
         let entry = self.entry();
         if !entry.starts() {
             return;
@@ -139,7 +160,7 @@ impl Server {
                 if let Some((_, task)) = previous {
                     let _ = task.await;
                 }
-                server.live(&entry, &stop).await;
+                server.live(&entry, patience, &stop).await;
             }
         });
         *life = Some((stop, task));
@@ -182,20 +203,23 @@ impl Server {
         Ok(endpoint)
     }
 
-    async fn live(&self, entry: &Entry, stop: &CancellationToken) {
+    async fn live(&self, entry: &Entry, patience: Duration, stop: &CancellationToken) {
         let Ok(definition) = &entry.definition else { return };
         let mut started = Instant::now();
         let connecting = async {
             let endpoint = self.endpoint(entry).await?;
+            *self.reached.lock() = Some((self.target(entry), endpoint.credentials().into()));
             started = Instant::now();
             self.reporter.remark(&format!("connecting to {}", definition.masked().target()));
-            source::connect(
-                &endpoint,
-                &self.shared.flags.settings(definition.tuning),
-                &self.shared.front,
-                &self.reporter,
-            )
-            .await
+            let settings = self.shared.flags.settings(definition.tuning);
+            loop {
+                match source::connect(&endpoint, &settings, &self.shared.front, &self.reporter).await {
+                    Err(Failure::Network { snag: Snag::Refused, .. }) if started.elapsed() < patience => {
+                        tokio::time::sleep(PAUSE_BETWEEN_LISTINGS).await
+                    }
+                    outcome => return outcome,
+                }
+            }
         };
         let source = match stop.run_until_cancelled(connecting).await {
             Some(Ok(source)) => source,
@@ -223,7 +247,7 @@ impl Server {
         started: Instant,
         stop: &CancellationToken,
     ) -> Result<(), Failure> {
-        let tools = source.list().await?;
+        let tools = if self.shared.listing == Listings::Never { Vec::new() } else { source.list().await? };
         let (took, info) = (started.elapsed(), source.info());
         let count = text::counted(tools.len(), "tool");
         self.reporter.remark(&format!("connected in {}: revision {}, {count}", text::duration(took), info.revision));

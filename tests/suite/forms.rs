@@ -222,6 +222,6 @@ fn credentials_are_found_whatever_their_type_and_place() {
     let login =
         schema(&json!({"properties": {"pin": {"type": "integer", "writeOnly": true}, "blob": {"writeOnly": true}}}));
     let sent = r#"{"pin":1234,"blob":{"a":["x"]},"auth":{"type":"basic","pw":"y"},"env":[{"key":"API_KEY","value":"z"},{"key":"TZ","value":"UTC"}]}"#;
-    let found: Vec<_> = mcp_loupe::form::credentials(login.field(), sent).into_iter().map(|(_, json)| json).collect();
-    assert_eq!(found, ["1234", r#""x""#, r#""y""#, r#""z""#]);
+    let found: Vec<_> = mcp_loupe::form::credentials(login.field(), sent).into_iter().map(|found| found.json).collect();
+    assert_eq!(found, ["1234", r#""x""#, r#""y""#, r#""z""#, r#"["x"]"#]);
 }

@@ -34,7 +34,7 @@ fn the_three_kinds_of_failure_look_different() {
     tui.open("fail.rpc").press("\r").sees("✗ JSON-RPC error -32603").sees("retry_after: 5");
     tui.open("misbehave.damaged").press("\r").sees("⊘ damaged answer").sees("⚑ A damaged message");
     tui.open("misbehave.junk").press("\r").sees("← junk DEBUG").sees("Problems (5)");
-    tui.press("\x1b5]]").sees("Try: Write logs and banners to stderr.");
+    tui.press("\x1b5[").sees("Try: Write logs and banners to stderr.");
 }
 
 #[test]

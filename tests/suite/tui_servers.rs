@@ -57,7 +57,7 @@ fn outside_edits_are_picked_up_and_a_broken_one_takes_nothing_down() {
         USER_FILE,
         format!("theme = 'light'\n{}description = 'New'\n[keys]\nquit = 'Q'\ngroup = 'j'\n", entry("one")),
     );
-    tui.press(ESC).sees("Q quit").press("5]]").sees("j for group clashes with down").loses("not valid TOML");
+    tui.press(ESC).sees("Q quit").press("5[").sees("j for group clashes with down").loses("not valid TOML");
     assert_ne!(tui.screen(|screen| screen.cell(0, 0).unwrap().bgcolor()), vt100::Color::Default);
     assert_eq!((tui.press("Q").exit_code(), home.read("started")), (0, "one\n".into()));
 }

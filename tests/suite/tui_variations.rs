@@ -57,7 +57,7 @@ fn a_search_result_is_tagged_and_added_at_once() {
     let home = shop("");
     home.write("tools", "order_get order_put refund");
     let mut tui = Tui::start(&home, WIDE, "");
-    tui.sees("3 find_order").press("/order\r").press(ESC).press("2#orders\r").sees("Saved 2 variations");
+    tui.sees("● shop").press("/order\r").press(ESC).press("2#orders\r").sees("Saved 2 variations");
     tui.press("A").sees("Added 2 tools to default").sees("✓ default · 2 · ~").press("S").sees("--toolset");
     assert!(tui.text().contains(&format!("\"{}\"", home.path().join(USER_FILE).display())));
     assert_eq!(

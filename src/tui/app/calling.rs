@@ -13,6 +13,7 @@ use crate::tui::action::Panel;
 use crate::tui::dialog::{Deed, Dialog};
 use crate::tui::document::Document;
 use crate::tui::form::Form;
+use crate::tui::panels::activity::Tab;
 use crate::tui::panels::result::CallId;
 use crate::wire::Secrets;
 use crate::workspace::{Outcome, Phase};
@@ -24,6 +25,10 @@ impl App {
     pub(super) fn send(&mut self, anyway: bool) -> Done {
         if self.is_varying() {
             return self.save_variation();
+        }
+        if let Some(Dialog::Composer(composer)) = self.dialogs.last() {
+            self.request_raw(composer.server.clone(), composer.raw()?);
+            return Ok(());
         }
         let form = self.form_mut().ok_or(NO_FORM)?;
         let reading = form.reading();
@@ -53,12 +58,28 @@ impl App {
             .in_view()
             .filter(|_| !self.layout.of(Panel::Result).is_empty())
             .ok_or("There is no call in view")?;
+        if self
+            .workspace
+            .server(&call.tool.server)
+            .is_some_and(|server| matches!(server.state().phase, Phase::Connecting { .. }))
+        {
+            return self.repeat_when_connected();
+        }
         // The tool as it is listed now, for it may have changed with a restart.
         let listed = self.catalog.tools.iter().find(|tool| tool.is(&call.tool));
         self.request_call(listed.unwrap_or(&call.tool).clone(), call.arguments.clone())
     }
 
-    fn request_call(&mut self, tool: Arc<Tool>, arguments: Arguments) -> Done {
+    /// What the user must agree to before `tool` is called, if anything.
+    pub(super) fn question_before(&self, tool: &Tool) -> Option<Vec<Styled>> {
+        let is_left_to_hints = tool.variation().is_none_or(|variation| variation.confirm.is_none());
+        let warning = (is_left_to_hints && tool.hints().says_destructive())
+            .then(|| format!("{} marks this tool as destructive.", tool.server));
+        let question = self.confirmations.question(tool, self.workspace.curation()).or(warning)?;
+        Some(Styled::lines(Tone::Warning, "", &question).collect())
+    }
+
+    pub(super) fn request_call(&mut self, tool: Arc<Tool>, arguments: Arguments) -> Done {
         if self.results.last_call_of(&tool).is_some_and(|call| call.is_running()) {
             return Err(format!("{} is still running; {} cancels it", tool.name, self.keymap.key_of("interrupt")));
         }
@@ -67,19 +88,11 @@ impl App {
             .server(&tool.server)
             .is_none_or(|server| matches!(server.state().phase, Phase::Idle | Phase::Failed(_)))
         {
-            return Err(format!(
-                "Not sent: {} is down. Outside the form, {} restarts it",
-                tool.server,
-                self.keymap.key_of("restart")
-            ));
+            return Err(format!("Not sent: {} is down; {} restarts it", tool.server, self.live_key("restart")));
         }
-        let is_left_to_hints = tool.variation().is_none_or(|variation| variation.confirm.is_none());
-        let warning = (is_left_to_hints && tool.hints().says_destructive())
-            .then(|| format!("{} marks this tool as destructive.", tool.server));
-        match self.confirmations.question(&tool, self.workspace.curation()).or(warning) {
-            Some(question) => {
-                let lines = Styled::lines(Tone::Warning, "", &question).collect();
-                self.dialogs.push(Dialog::confirm(format!("Call {}?", tool.name), lines, Deed::Call(tool, arguments)));
+        match self.question_before(&tool) {
+            Some(lines) => {
+                self.dialogs.push(Dialog::confirm(format!("Call {}?", tool.name), lines, Deed::Call(tool, arguments)))
             }
             None => self.call(tool, arguments),
         }
@@ -96,7 +109,7 @@ impl App {
         };
         let calling = self.workspace.call(tool, arguments, control);
         self.effects.push(Effect::Task(Box::pin(async move { Message::Finished(id, calling.await) })));
-        self.activity.follow_wire();
+        self.activity.follow(Tab::Wire);
         self.last_busy = None;
         self.result_is_fresh = true;
         self.zoomed &= self.focus != Panel::Detail;
@@ -104,7 +117,15 @@ impl App {
 
     pub(super) fn finish(&mut self, id: CallId, outcome: Outcome) {
         let in_view = self.results.in_view().is_some_and(|call| call.id == id);
+        let stored = outcome.stored;
+        self.activity.history.note_change();
         let Some(call) = self.results.finish(id, outcome) else { return };
+        if let Some(stored) =
+            stored.filter(|_| !self.workspace.withholding(&call.tool, &call.arguments).withheld.is_empty())
+        {
+            self.unstored.push_front((stored, call.arguments.clone()));
+            self.unstored.truncate(crate::limits::KEPT_RESULTS * 10);
+        }
         self.result_is_fresh |= in_view;
         let is_hidden = !in_view || self.layout.of(Panel::Result).is_empty();
         if is_hidden {

@@ -35,7 +35,7 @@ impl App {
     }
 
     pub(super) fn apply_config(&mut self, config: Config) {
-        let Config { entries, look, curation, errors, warnings, files } = config;
+        let Config { entries, look, errors, warnings, files, .. } = config.clone();
         let (keymap, mut mistakes) = Keymap::remapped(&look.keys);
         let theme = look.theme.as_ref().filter(|_| self.options.theme.is_none());
         let theme = theme.map(|theme| {
@@ -62,8 +62,7 @@ impl App {
         self.config_errors = errors;
 
         let selected = self.workspace.servers.get(self.servers.cursor).map(|server| server.entry().origin().clone());
-        self.workspace.set_entries(entries);
-        self.workspace.set_curation(curation);
+        self.workspace.configure(&config, entries);
         // By its file and not its name, which an approval can change.
         selected.inspect(|old| self.select_server(|origin| origin.file == old.file && origin.name == old.name));
         self.effects.push(Effect::Watch(files));

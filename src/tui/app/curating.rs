@@ -58,7 +58,7 @@ impl App {
     }
 
     /// The tools that an action on many is about: a server's, a group's, or all that the list shows.
-    fn tools_in_view(&self) -> Result<Vec<Arc<Tool>>, &'static str> {
+    pub(super) fn tools_in_view(&self) -> Result<Vec<Arc<Tool>>, &'static str> {
         let tools = match self.focus {
             Panel::Servers => self
                 .catalog

@@ -6,13 +6,13 @@ use bytes::Bytes;
 
 use super::dispatch::Done;
 use super::{App, Effect};
+use crate::json;
 use crate::mcp::Reply;
 use crate::tui::action::{Action, Panel, ServerAction};
 use crate::tui::dialog::{Deed, Dialog, Purpose};
 use crate::tui::document::{Document, Export, Pattern, Viewer};
 use crate::tui::input::Input;
 use crate::tui::panels::servers;
-use crate::{json, text};
 
 impl App {
     /// Changes the text of the prompt or palette on top, if there is one.
@@ -27,6 +27,8 @@ impl App {
                 let text = input.text();
                 if matches!(purpose, Purpose::Filter) {
                     self.activity.set_filter(text);
+                } else if let Purpose::Narrow { mistake } = purpose {
+                    *mistake = self.results.narrow(&text).err();
                 } else if matches!(purpose, Purpose::Find { .. }) {
                     let found = self.viewer_mut().is_some_and(|viewer| viewer.search(&text));
                     if let Some(Dialog::Prompt { purpose, .. }) = self.dialogs.last_mut() {
@@ -47,7 +49,8 @@ impl App {
             (Dialog::Server(_), Action::Back) => self.close_server_form(false),
             (Dialog::Server(_), Action::Server(ServerAction::Discard)) => self.close_server_form(true),
             (Dialog::Server(_), Action::Server(way)) => self.keep_credentials(way == ServerAction::UseVariables)?,
-            (Dialog::Question { .. } | Dialog::Server(_), _) => self.perform_on_form(action)?,
+            (Dialog::Composer(_), Action::Back) => self.close_composer(),
+            (Dialog::Question { .. } | Dialog::Server(_) | Dialog::Composer(_), _) => self.perform_on_form(action)?,
             (dialog, Action::Back) => {
                 if dialog.takes_bar() {
                     self.type_in_dialog(|input| *input = Input::default());
@@ -75,6 +78,9 @@ impl App {
                     self.confirmations.agree(&tool);
                     self.call(tool, arguments);
                 }
+                Some(Dialog::Confirm { deed: Deed::Erase(id), .. }) => self.erase(id),
+                Some(Dialog::Confirm { deed: Deed::SendRaw(server, raw), .. }) => self.send_raw(&server, raw),
+                Some(Dialog::Confirm { deed: Deed::StartFor(wanted), .. }) => self.start_for(wanted.0, wanted.1)?,
                 Some(Dialog::Confirm { deed: Deed::DeleteToolset, .. }) => self.delete_toolset()?,
                 Some(Dialog::Confirm { deed: Deed::ApproveVariations(shown), .. }) => {
                     self.loader.approve_variations(&shown).map_err(|error| error.what)?;
@@ -94,7 +100,10 @@ impl App {
         let Some(Dialog::Prompt { purpose, input }) = self.dialogs.last() else { return Ok(()) };
         let text = input.text();
         match purpose {
-            Purpose::Find { .. } | Purpose::Filter => {}
+            Purpose::Narrow { mistake: Some(mistake) } => return Err(format!("The path is not valid: {mistake}")),
+            Purpose::Find { .. } | Purpose::Filter | Purpose::Narrow { .. } => {}
+            Purpose::Pin(id) => self.pin(*id, text.trim().into()),
+            Purpose::Recording => self.open_recording(crate::files::expand_home(text.trim())),
             Purpose::Snippet => return self.add_from_snippet(&text),
             Purpose::Tag(tools) => return self.tag(&tools.clone(), &text),
             Purpose::Toolset => self.name_toolset(text.trim())?,
@@ -121,13 +130,7 @@ impl App {
             Panel::Activity => None,
             _ => self.detail.tool(),
         };
-        // A tool's name is the server's text, and must not steer where the file goes.
-        let stem = tool
-            .map(|tool| text::slug(&text::excerpt(&tool.name, 60)))
-            .filter(|stem| !stem.is_empty())
-            .unwrap_or("mcp-loupe".into());
-        let numbered = text::numberings("-").take(999).map(|number| format!("{stem}{number}.{}", export.extension));
-        let name = numbered.into_iter().find(|name| !Path::new(name).exists()).unwrap_or_default();
+        let name = crate::files::unused_name(Path::new("."), tool.map_or("", |tool| &tool.name), &export.extension);
         self.dialogs.push(Dialog::prompt(Purpose::Save(export), &name));
     }
 

@@ -4,7 +4,7 @@ use crossterm::event::KeyEvent;
 
 use super::{App, Effect};
 use crate::styled::{Styled, Tone};
-use crate::tui::action::{Action, Context, Panel};
+use crate::tui::action::{Action, Context, Panel, Recall};
 use crate::tui::dialog::{Deed, Dialog, Menu, Purpose};
 use crate::tui::form::Need;
 use crate::tui::keymap;
@@ -24,7 +24,7 @@ impl App {
 
     fn panel_contexts(&self) -> Vec<Context> {
         use Context::*;
-        let wire = (self.activity.tab == Tab::Wire).then_some(Wire);
+
         let own = match (self.focus, self.form()) {
             (_, Some(form)) => form.contexts().into_iter().chain(self.is_varying().then_some(Variation)).collect(),
             (Panel::Tools, _) if self.tools.typing => vec![Picking, Text],
@@ -33,9 +33,14 @@ impl App {
             (Panel::Servers, _) => vec![Servers, List],
             (Panel::Tools, _) => vec![Tools, List],
             (Panel::Detail | Panel::Result, _) => vec![Document, List],
-            (Panel::Activity, _) => {
-                [if self.activity.reading { Document } else { Feed }].into_iter().chain(wire).chain([List]).collect()
-            }
+            (Panel::Activity, _) => match (self.activity.tab, self.activity.reading) {
+                (Tab::Wire, false) => vec![Feed, Wire, Traffic, List],
+                (Tab::History, false) => vec![History, Feed, Traffic, List],
+                (_, false) => vec![Feed, List],
+                (Tab::Wire, true) => vec![Document, Wire, Traffic, List],
+                (Tab::History, true) => vec![Document, Traffic, List],
+                (_, true) => vec![Document, List],
+            },
         };
         [own, vec![Panels]].concat()
     }
@@ -133,6 +138,9 @@ impl App {
             (Action::NextTab(by), Panel::Activity) => self.activity.switch_tab(by),
             (Action::NextTab(by), _) => self.detail.switch_tab(by),
             (Action::Curate(action), _) => self.curate(action)?,
+            (Action::Recall(action), _) => self.recall(action)?,
+            (Action::Iterate(action), _) => self.iterate(action)?,
+            (Action::Probe(action), _) => self.probe(action)?,
             (Action::StartDemo, _) => {
                 let demo = crate::demo::entries(self.options.flags.protocol.is_some());
                 self.loader.add_typed(demo.map_err(|error| format!("Cannot start the demo: {error}"))?);
@@ -143,6 +151,7 @@ impl App {
             (Action::Server(action), _) => self.manage(action)?,
             (Action::Refresh, _) => self.server()?.refresh(),
             (Action::ServerInfo, _) => self.open_server_page()?,
+            (Action::Repeat, Panel::Activity) if self.activity.tab == Tab::History => self.recall(Recall::Replay)?,
             (Action::Repeat, _) => self.repeat()?,
             (Action::ToggleRaw, Panel::Activity) => self.activity.pretty = !self.activity.pretty,
             (Action::ToggleRaw, Panel::Result) => self.results.raw = !self.results.raw,
@@ -175,6 +184,9 @@ impl App {
         }
         match self.focus {
             Panel::Tools if self.tools.shows_query() => self.tools.clear_search(),
+            Panel::Result if self.results.in_view().is_some_and(|call| call.path.is_some()) => {
+                _ = self.results.narrow("")
+            }
             Panel::Activity if self.activity.reading => self.activity.reading = false,
             Panel::Activity if !self.activity.filter().is_empty() => self.activity.set_filter(String::new()),
             _ if self.zoomed => self.zoomed = false,
@@ -194,7 +206,12 @@ impl App {
                 if matches!(self.detail.subject, Subject::Note(..))
                     || (self.tools.typing && self.tools.selected().is_none())
                 {
-                    return Err("No tool matches".into());
+                    return Err(if self.is_connecting() {
+                        "No tool matches yet; a server is still connecting"
+                    } else {
+                        "No tool matches"
+                    }
+                    .into());
                 }
                 self.detail.tab = detail::Tab::Call;
                 self.focus_on(Panel::Detail);
@@ -220,6 +237,7 @@ impl App {
 
     pub(super) fn perform_on_form(&mut self, action: Action) -> Done {
         match action {
+            _ if !self.fits_form(action) => return Err("That is for the form of a call".into()),
             Action::Send | Action::SendAnyway => return self.send(action == Action::SendAnyway),
             Action::Preview => return self.preview(),
             Action::RowMenu => self.open_row_menu(),

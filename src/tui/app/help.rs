@@ -2,7 +2,7 @@
 
 use super::App;
 use crate::styled::{Styled, Tone};
-use crate::tui::action::{Action, Context, FormAction, Panel, ServerAction};
+use crate::tui::action::{Action, Context, FormAction, Iterate, Panel, Probe, Recall, ServerAction};
 use crate::tui::canvas;
 use crate::tui::dialog::{Dialog, Menu, MenuItem};
 use crate::tui::document::Document;
@@ -27,11 +27,22 @@ impl App {
         binding.keys.iter().map(String::as_str).filter(reaches)
     }
 
+    /// A key that does the action called `name` right here, for hints.
+    pub(super) fn live_key(&self, name: &str) -> String {
+        let (contexts, binding) = (self.contexts(), self.keymap.bindings.iter().find(|binding| binding.name == name));
+        binding.and_then(|binding| self.live_keys(binding, &contexts).next()).unwrap_or(self.keymap.key_of(name)).into()
+    }
+
     /// Whether the key bar should spend room on it now.
     fn is_worth_showing(&self, binding: &Binding) -> bool {
         let in_form = self.form().is_some();
         match binding.action {
-            Action::Preview | Action::ToggleRaw if self.is_varying() => false,
+            Action::ToggleRaw if self.is_varying() => false,
+            action if in_form && !self.fits_form(action) => false,
+            Action::Iterate(Iterate::DiffResults) => {
+                self.results.in_view().is_some_and(|call| call.previous.is_some()) && self.focus != Panel::Activity
+            }
+            Action::Probe(Probe::Narrow) => self.focus == Panel::Result && self.results.in_view().is_some(),
             Action::Interrupt => self.results.in_view().is_some_and(|call| call.is_running()),
             Action::Repeat => self.results.in_view().is_some() && !in_form && self.focus != Panel::Activity,
             Action::Back => {
@@ -66,6 +77,7 @@ impl App {
             self.keymap.within(&contexts).filter(|binding| self.is_worth_showing(binding)).collect();
         bindings.sort_by_key(|binding| match binding.action {
             Action::Interrupt | Action::Decline | Action::Server(ServerAction::Discard) => 0,
+            Action::Repeat | Action::Iterate(Iterate::DiffResults) if self.form().is_none() => 0,
             Action::Quit | Action::Back | Action::Help => 2,
             _ => 1,
         });
@@ -115,8 +127,21 @@ impl App {
         self.open_reader(HELP_TITLE.into(), page);
     }
 
+    /// Whether `action` fits the form that has the keys, which may be no call's.
+    pub(super) fn fits_form(&self, action: Action) -> bool {
+        let is_raw = matches!(self.holder().map(|at| &self.dialogs[at]), Some(Dialog::Composer(_)));
+        match action {
+            Action::Recall(Recall::CopyMenu) => self.holder().is_none() && !self.is_varying(),
+            Action::Copy | Action::Preview | Action::SendAnyway => !is_raw && !self.is_varying(),
+            Action::ToggleRaw => !is_raw,
+            Action::Form(FormAction::AsJson) => !self.is_varying(),
+            _ => true,
+        }
+    }
+
     fn possible(&self, action: Action) -> Result<Action, String> {
         match (action, self.form()) {
+            (_, Some(_)) if !self.fits_form(action) => Err("That is for the form of a call".into()),
             (Action::Form(change), Some(form)) => form.check(change).map(|()| action).map_err(String::from),
             _ => Ok(action),
         }
@@ -129,7 +154,10 @@ impl App {
         here.extend(here.contains(&Context::Form).then_some(Context::RowMenu));
         let is_command = |binding: &&Binding| {
             !matches!(binding.action, Action::Move(_) | Action::Edit(_) | Action::Palette | Action::Back)
-                && !matches!(binding.context, Context::Picking | Context::Confirming | Context::Credential)
+                && !matches!(
+                    binding.context,
+                    Context::Picking | Context::Confirming | Context::Credential | Context::CopyMenu
+                )
         };
         let elsewhere = self.keymap.bindings.iter().filter(|binding| !here.contains(&binding.context));
         let mut items: Vec<MenuItem> = Vec::new();
@@ -160,14 +188,6 @@ impl App {
         let Some(form) = self.form() else { return };
         let item = |binding: &Binding| {
             let action = self.possible(binding.action).ok()?;
-            if self.is_varying()
-                && matches!(
-                    action,
-                    Action::Copy | Action::Preview | Action::SendAnyway | Action::Form(FormAction::AsJson)
-                )
-            {
-                return None;
-            }
             let label = match (action, form.item_name()) {
                 (Action::Form(FormAction::Remove), Some(name)) => format!("Remove {name}"),
                 (Action::Form(FormAction::Add), _) => form.addition()?,

@@ -57,21 +57,6 @@ impl App {
         stored.map_err(|error| format!("Approved for this run only. {}", error.what))
     }
 
-    pub(super) fn restart_server(&mut self) -> Done {
-        let server = self.server()?.clone();
-        let before = server.entry();
-        self.reload();
-        let entry = server.entry();
-        if !entry.starts() || self.workspace.server(server.name()).is_none() {
-            return Err(format!("{} is {}", entry.name, if entry.starts() { "gone" } else { entry.standing() }));
-        }
-        // A changed definition has restarted it already.
-        if entry.fingerprint() == before.fingerprint() || matches!(server.state().phase, Phase::Idle) {
-            server.restart();
-        }
-        Ok(())
-    }
-
     pub(super) fn manage(&mut self, action: ServerAction) -> Done {
         if action == ServerAction::Add {
             if !self.reopen_server_form(None) {

@@ -5,13 +5,18 @@ mod configuring;
 mod curating;
 mod dialogs;
 mod dispatch;
+mod drafting;
 mod help;
+mod iterating;
 mod managing;
 mod mouse;
+mod probing;
+mod recalling;
 #[cfg(test)]
 mod tests;
 mod view;
 
+use std::collections::{HashMap, VecDeque};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -21,9 +26,12 @@ use futures_util::future::BoxFuture;
 use ratatui::layout::Rect;
 use tokio::time::Instant;
 
+pub use recalling::Recalled;
+
 use super::Options;
 use super::action::Panel;
 use super::canvas;
+use super::composer::Composer;
 use super::dialog::Dialog;
 use super::document::Viewer;
 use super::form::Form;
@@ -40,9 +48,12 @@ use super::theme::Theme;
 use crate::catalog::{Catalog, Confirmations, Tool};
 use crate::config::{Change, Config, Loader, Look};
 use crate::diagnose::{Diagnosis, Failure};
+use crate::form::{Arguments, Draft};
 use crate::mcp::Question;
 use crate::styled::{Styled, Tone};
+use crate::tap::Recorded;
 use crate::text;
+use crate::watch::Sources;
 use crate::workspace::{Outcome, Phase, Server, Workspace};
 
 pub enum Message {
@@ -53,6 +64,11 @@ pub enum Message {
     FilesChanged,
     Reloaded(u64, Box<(Loader, Config)>),
     Tried(u64, Box<Change>, Result<Arc<[Arc<Tool>]>, Failure>),
+    Fetched(Result<recalling::Fetched, Diagnosis>),
+    /// The history may have changed, and these servers are being tapped.
+    Looked(Box<probing::Onlooker>, Vec<Recorded>),
+    Played(Result<(Vec<Recorded>, String), String>),
+    SourcesChanged(Box<Sources>, Result<Vec<PathBuf>, String>),
     /// How an effect went, in words.
     Report(Result<String, String>),
 }
@@ -109,6 +125,17 @@ pub struct App {
     /// Server forms that were left with Esc.
     put_aside: Vec<ServerForm>,
     trials: u64,
+    /// By server, those that are closed.
+    composers: HashMap<String, Composer>,
+    /// By subject, as they were last stored.
+    drafts: HashMap<String, Draft>,
+    /// The whole arguments of this run's calls that the history has without their credentials.
+    unstored: VecDeque<(crate::history::CallId, Arguments)>,
+    /// By label, the servers of taps and opened files.
+    recorded: HashMap<Arc<str>, Recorded>,
+    awaiting_connection: Option<(Arc<Server>, Recalled)>,
+    iteration: iterating::Iteration,
+
     /// When the user last pressed a key that did not send something.
     pub last_busy: Option<Instant>,
     /// Takes the key bar's place until the next key.
@@ -124,6 +151,7 @@ macro_rules! surroundings {
             places: &$app.loader.places,
             keymap: &$app.keymap,
             revealed: $app.revealed,
+            has_colour: !$app.theme.is_colourless(),
             several_servers: $app.workspace.servers.iter().filter(|server| server.entry().starts()).count() > 1,
         }
     };
@@ -166,6 +194,12 @@ impl App {
             dialogs: Vec::new(),
             put_aside: Vec::new(),
             trials: 0,
+            composers: HashMap::new(),
+            drafts: HashMap::new(),
+            unstored: VecDeque::new(),
+            recorded: HashMap::new(),
+            awaiting_connection: None,
+            iteration: Default::default(),
             last_busy: None,
             toast: None,
             quit_armed: false,
@@ -212,8 +246,21 @@ impl App {
                 Ok(())
             }
             Message::Tried(number, change, outcome) => self.finish_trial(number, &change, outcome),
+            Message::Fetched(fetched) => fetched
+                .map_err(|failure| managing::said(failure).trim_end_matches(['.', ' ']).into())
+                .and_then(|fetched| self.take_fetched(fetched)),
+            Message::Looked(onlooker, tapped) => {
+                self.take_look(onlooker, tapped);
+                Ok(())
+            }
+            Message::Played(played) => played.map(|played| self.take_played(played)),
+            Message::SourcesChanged(sources, files) => self.take_source_change(sources, files),
             Message::Report(report) => report.map(|done| self.say(done)),
         };
+        self.report(outcome);
+    }
+
+    fn report(&mut self, outcome: dispatch::Done) {
         if let Err(why_not) = outcome {
             self.toast = Some(Styled::new(Tone::Warning, why_not));
         }
@@ -226,8 +273,12 @@ impl App {
     /// Takes in what the servers have done, and fits every panel to its place.
     pub fn settle(&mut self) {
         self.take_in_tools();
+        let resumed = self.resume_recalling();
+        self.report(resumed);
+        self.note_stir();
         self.dialogs.truncate(self.dialogs.iter().position(is_withdrawn).unwrap_or(usize::MAX));
         self.detail.show(self.subject(), &self.catalog.tools);
+        self.sync_draft();
         self.results.follow(self.detail.tool());
         let in_view = match &self.detail.subject {
             Subject::Tool(tool) => Some(&*tool.server),
@@ -264,6 +315,7 @@ impl App {
             }
         }
         self.dialogs.iter_mut().for_each(|dialog| dialog.fit(self.screen, self.revealed));
+        self.read_history();
     }
 
     fn take_in_tools(&mut self) {
@@ -273,6 +325,7 @@ impl App {
             self.tools.set_tools(catalog.tools.clone());
             self.catalog = catalog;
             self.mark_toolset();
+            self.notice_changed_tools();
         }
     }
 
@@ -333,8 +386,11 @@ impl App {
 
     /// Whether something on screen counts the time.
     pub fn is_animated(&self) -> bool {
-        let connecting = |server: &Arc<Server>| matches!(server.state().phase, Phase::Connecting { .. });
-        self.results.running().next().is_some() || self.workspace.servers.iter().any(connecting)
+        self.results.running().next().is_some() || self.is_connecting()
+    }
+
+    fn is_connecting(&self) -> bool {
+        self.workspace.servers.iter().any(|server| matches!(server.state().phase, Phase::Connecting { .. }))
     }
 
     pub fn is_asking(&self) -> bool {

@@ -62,7 +62,14 @@ async fn random_input_never_breaks_the_screen() {
         let home = tempfile::tempdir().unwrap();
         let mut loader =
             Loader::new(Places::within(home.path()), Selection { typed: vec![server()], ..Selection::default() });
-        let ((workspace, _questions), config) = (Workspace::new(Default::default(), true, Vec::new()), loader.load());
+        let setup = crate::workspace::Setup {
+            via: "tui",
+            places: &loader.places,
+            flags: Default::default(),
+            listing: crate::workspace::Listings::OnEveryChange,
+            environment: Vec::new(),
+        };
+        let ((workspace, _questions), config) = (Workspace::new(setup), loader.load());
         let theme = Theme::load(Some("default")).unwrap();
         let mut app = App::new(workspace, (loader, config), Options::default(), theme, Rect::new(0, 0, 80, 24));
         app.workspace.settled().await;

@@ -16,7 +16,12 @@ impl App {
         if frame.area() != self.screen {
             return;
         }
-        let mut canvas = Canvas { buffer: frame.buffer_mut(), theme: &self.theme, cursor: None };
+        let mut canvas = Canvas {
+            buffer: frame.buffer_mut(),
+            theme: &self.theme,
+            cursor: None,
+            is_covered: self.dialogs.iter().any(|dialog| !dialog.takes_bar()),
+        };
         canvas.buffer.set_style(self.screen, self.theme.base);
         for (panel, area) in self.layout.shown() {
             self.draw_panel(&mut canvas, panel, area);
@@ -24,6 +29,13 @@ impl App {
         self.draw_bar(&mut canvas);
         for (at, dialog) in self.dialogs.iter().enumerate() {
             dialog.draw(&mut canvas, self.screen, at + 1 == self.dialogs.len(), &self.keymap);
+        }
+        // A prompt on the bottom line would hide why its text was refused.
+        if let Some(toast) = self.toast.clone().filter(|_| self.dialogs.last().is_some_and(|dialog| dialog.takes_bar()))
+        {
+            let above = Rect { y: self.layout.bar.y.saturating_sub(1), ..self.layout.bar };
+            canvas.clear(above);
+            canvas.line(above, &toast.with_margin(" "));
         }
         canvas.cursor.into_iter().for_each(|cursor| frame.set_cursor_position(cursor));
     }
@@ -63,11 +75,16 @@ impl App {
     }
 
     fn draw_bar(&self, canvas: &mut Canvas) {
-        let warning = if self.revealed { "credentials shown " } else { "" };
+        let (tone, warning) = match (self.options.is_watching, self.options.repeats) {
+            _ if self.revealed => (Tone::Error, "credentials shown "),
+            (true, true) => (Tone::Keyword, " watch+repeat "),
+            (true, false) => (Tone::Muted, " watch "),
+            (false, _) => (Tone::Plain, ""),
+        };
         let (left, right) =
             canvas::split_left(self.layout.bar, self.layout.bar.width.saturating_sub(warning.len() as u16));
         let toast = self.toast.clone().map(|toast| toast.with_margin(" "));
         canvas.line(left, &toast.unwrap_or_else(|| self.key_bar(left.width.into())));
-        canvas.line(right, &Styled::new(Tone::Error, warning));
+        canvas.line(right, &Styled::new(tone, warning));
     }
 }

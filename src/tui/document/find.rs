@@ -86,6 +86,7 @@ impl Section {
                 if forward { found.next() } else { found.next_back() }
             }
             Section::Attachment(line, _) => (beyond.is_none() && pattern.is_in(line.plain().as_bytes())).then_some(0),
+            Section::Picture(..) => None,
             Section::Plain(plain) => {
                 let offset =
                     beyond.map_or(edge, |entry| if forward { plain.next(entry).unwrap_or(usize::MAX) } else { entry });

@@ -4,6 +4,7 @@
 //! cheap: a paragraph, a line or a piece of a huge line, or one JSON value without its children.
 
 mod find;
+mod picture;
 mod plain;
 mod tree;
 mod viewer;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 pub use find::Pattern;
+pub use picture::Easel;
 pub use viewer::Viewer;
 
 use crate::json::{Index, Type};
@@ -31,6 +33,8 @@ enum Section {
     Attachment(Styled, Attached),
     Plain(Plain),
     Tree(Tree),
+    /// An entry for each of its rows.
+    Picture(Vec<ratatui_image::protocol::Protocol>, Binary),
 }
 
 enum Attached {
@@ -56,18 +60,26 @@ pub struct Document {
     sections: Vec<Section>,
     /// Applied to all that is added.
     secrets: Option<Arc<Secrets>>,
+    /// Without one, an image is only named.
+    pub easel: Option<Easel>,
 }
 
 impl Document {
     pub fn new(secrets: Option<Arc<Secrets>>) -> Document {
-        Document { sections: Vec::new(), secrets }
+        Document { secrets, ..Document::default() }
+    }
+
+    pub fn of(lines: Vec<Styled>) -> Document {
+        let mut document = Document::default();
+        document.lines(lines);
+        document
     }
 
     pub fn is_empty(&self) -> bool {
         self.sections.is_empty()
     }
 
-    fn masked(&self, bytes: &Bytes) -> Bytes {
+    pub fn masked(&self, bytes: &Bytes) -> Bytes {
         self.secrets.as_ref().map_or_else(|| bytes.clone(), |secrets| secrets.mask(bytes))
     }
 
@@ -138,7 +150,16 @@ impl Document {
     }
 
     pub fn binary(&mut self, line: Styled, binary: &Binary) {
-        self.sections.push(Section::Attachment(self.masked_line(line), Attached::Binary(binary.clone())));
+        let (note, rows) = match self.easel.filter(|_| binary.is_image()).map(|easel| easel.rows(binary)) {
+            Some(Ok((size, rows))) => (format!(" · {size}"), rows),
+            Some(Err(error)) => (format!(" · not drawn: {error}"), Vec::new()),
+            None => Default::default(),
+        };
+        self.sections.push(Section::Attachment(
+            self.masked_line(line.then(Tone::Muted, note)),
+            Attached::Binary(binary.clone()),
+        ));
+        self.sections.extend((!rows.is_empty()).then(|| Section::Picture(rows, binary.clone())));
     }
 
     fn last_of(&self, section: usize) -> Place {
@@ -146,6 +167,7 @@ impl Document {
             Some(Section::Paragraphs(lines)) => lines.len() - 1,
             Some(Section::Plain(plain)) => plain.last(),
             Some(Section::Tree(tree)) => tree.last(),
+            Some(Section::Picture(rows, _)) => rows.len() - 1,
             Some(Section::Attachment(..)) | None => 0,
         };
         Place { section, entry }
@@ -158,6 +180,7 @@ impl Document {
     fn next(&self, Place { section, entry }: Place) -> Option<Place> {
         let within = match self.sections.get(section)? {
             Section::Paragraphs(lines) => Some(entry + 1).filter(|next| *next < lines.len()),
+            Section::Picture(rows, _) => Some(entry + 1).filter(|next| *next < rows.len()),
             Section::Attachment(..) => None,
             Section::Plain(plain) => plain.next(entry),
             Section::Tree(tree) => tree.next(entry),
@@ -191,7 +214,7 @@ impl Document {
             Some(Section::Attachment(line, _)) => (line.clone(), true),
             Some(Section::Plain(plain)) => (plain.entry(entry), plain.lead.is_none()),
             Some(Section::Tree(tree)) => (tree.entry(entry), true),
-            None => (Styled::default(), true),
+            Some(Section::Picture(..)) | None => (Styled::default(), true),
         }
     }
 
@@ -206,7 +229,9 @@ impl Document {
     fn copy(&self, place: Place) -> Result<Bytes, String> {
         match self.content_at(place) {
             Some((Section::Tree(tree), entry)) => tree.copy(entry),
-            Some((Section::Attachment(_, Attached::Binary(_)), _)) => Err("Binary content can only be saved".into()),
+            Some((Section::Attachment(_, Attached::Binary(_)) | Section::Picture(..), _)) => {
+                Err("Binary content can only be saved".into())
+            }
             _ => self.export(place).map(|export| export.bytes),
         }
     }
@@ -218,15 +243,10 @@ impl Document {
                 "txt",
             ),
             Section::Attachment(_, Attached::Link(uri)) => (uri.clone().into(), "txt"),
-            Section::Attachment(_, Attached::Binary(binary)) => {
-                let subtype = binary.media_type.as_deref().and_then(|kind| kind.split(['/', '+', ';']).nth(1));
-                let extension = subtype
-                    .filter(|name| (1..=5).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric()));
-                (
-                    binary.decode().map_err(|error| format!("It is not valid Base64: {error}"))?.into(),
-                    extension.unwrap_or("bin"),
-                )
-            }
+            Section::Attachment(_, Attached::Binary(binary)) | Section::Picture(_, binary) => (
+                binary.decode().map_err(|error| format!("It is not valid Base64: {error}"))?.into(),
+                binary.extension(),
+            ),
             Section::Plain(plain) if plain.bytes.starts_with(b"# ") => (plain.bytes.clone(), "md"),
             Section::Plain(plain) => {
                 (plain.bytes.clone(), if plain.bytes.starts_with(b"{\n") { "json" } else { "txt" })

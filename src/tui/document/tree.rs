@@ -4,7 +4,6 @@ use std::collections::{HashMap, HashSet};
 
 use bytes::Bytes;
 
-use crate::form::{Path, Step};
 use crate::json::{self, Index, Json, Type};
 use crate::styled::{Styled, Tone};
 use crate::text;
@@ -83,15 +82,6 @@ impl Tree {
         let (parent, before) = (value.parent()?.id(), self.value(entry - 1));
         let is_sibling = |other: &Json| other.parent().is_some_and(|theirs| theirs.id() == parent);
         std::iter::successors(Some(before), |value| value.parent()).find(is_sibling).map(Json::id)
-    }
-
-    pub fn path(&self, entry: usize) -> Path {
-        let values = [self.value(entry)].into_iter().chain(self.ancestors(entry)).filter(|value| value.id() != 0);
-        let mut steps: Vec<_> = values
-            .map(|value| value.key().map_or(Step::Index(value.position()), |key| Step::Key(key.into())))
-            .collect();
-        steps.reverse();
-        Path(steps)
     }
 
     /// A string's text, or any other value as JSON.

@@ -233,7 +233,7 @@ impl Viewer {
 
     /// The path of the JSON value under the cursor.
     pub fn path(&self) -> Option<String> {
-        self.tree().map(|(tree, value)| tree.path(value.id()).to_string()).filter(|path| !path.is_empty())
+        self.tree().map(|(_, value)| crate::form::Path::of(value).to_string()).filter(|path| !path.is_empty())
     }
 
     /// The value under the cursor, if it is a string or lies past the nesting limit: something to read on its own.
@@ -277,7 +277,12 @@ impl Viewer {
         for (offset, (spot, line)) in rows.by_ref().take(self.area.height.into()).enumerate() {
             let area = canvas::row(self.area, offset);
             canvas.line(canvas::split_left(area, 1).1, &line);
-            if focused && spot == self.cursor {
+            if let Some(Section::Picture(rows, _)) = self.document.sections.get(spot.place.section) {
+                canvas.picture(canvas::split_left(area, 1).1, &rows[spot.place.entry]);
+                if focused && spot == self.cursor {
+                    canvas.select(canvas::split_left(area, 1).0);
+                }
+            } else if focused && spot == self.cursor {
                 canvas.select(area);
             }
         }

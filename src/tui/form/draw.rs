@@ -16,7 +16,7 @@ const NARROWEST_LABEL: usize = 12;
 const WIDEST_TYPE: usize = 32;
 const NARROWEST_FOR_TYPES: usize = 44;
 const INTRODUCTION_LINES: usize = 7;
-const EDITOR_LINES: usize = 12;
+
 const OPTION_LINES: usize = 3;
 
 struct Columns {
@@ -136,7 +136,7 @@ impl Form {
     pub fn wanted_height(&self) -> usize {
         let editor = self
             .input
-            .window(usize::from(self.area.width).saturating_sub(6).max(40), EDITOR_LINES, &str::to_owned)
+            .window(usize::from(self.area.width).saturating_sub(6).max(40), self.editor_lines.min(500), &str::to_owned)
             .rows
             .len();
         if self.rows.is_empty() {
@@ -282,8 +282,9 @@ impl Form {
                 // A flag and its value may stand on different lines.
                 let after_flags =
                     credentials_in(Place::Value(""), json).into_iter().filter(|(name, _)| name.starts_with('-'));
-                let named = form::credentials(&row.field, json).into_iter().map(|(_, json)| json);
-                named.chain(after_flags.map(|(_, span)| format!("\"{}\"", &json[span]))).collect()
+                let named = form::credentials(&row.field, json).into_iter().map(|found| found.json);
+                let known = self.known_secrets.find(json.as_bytes()).into_iter().map(|(span, _)| json[span].to_owned());
+                named.chain(known).chain(after_flags.map(|(_, span)| format!("\"{}\"", &json[span]))).collect()
             }
             _ => Vec::new(),
         };
@@ -323,7 +324,7 @@ impl Form {
         }
         let margin = format!("{}│ ", " ".repeat(indent(row, columns) + 2));
         let start = canvas::width(&margin);
-        let height = if row.path.is_root() { room } else { room.min(EDITOR_LINES) };
+        let height = if row.path.is_root() { room } else { room.min(self.editor_lines) };
         let block = self.input.window(columns.total.saturating_sub(start), height, &masker);
         out.cursor = Some((start + block.cursor.0, 1 + block.cursor.1));
         out.lines.extend(block.rows.into_iter().map(|text| Styled::new(Tone::Plain, text).with_margin(&margin)));

@@ -66,6 +66,10 @@ pub struct Form {
     /// The last change was typing on this row, so more of the same word joins its undo step.
     typing: bool,
     pub revealed: bool,
+    /// The most lines that the text being typed may take.
+    pub editor_lines: usize,
+    /// Hidden in JSON text, beyond what its schema and names give away.
+    pub known_secrets: Arc<crate::wire::Secrets>,
 }
 
 impl Form {
@@ -91,6 +95,8 @@ impl Form {
             redo: Vec::new(),
             typing: false,
             revealed: false,
+            editor_lines: 12,
+            known_secrets: Arc::default(),
         };
         form.rows = form::rows(form.schema.field(), &form.draft);
         form.go_to_first_field();
@@ -111,8 +117,31 @@ impl Form {
 
     /// Makes the JSON object `values` the draft.
     pub fn fill(&mut self, values: &str) {
-        self.draft = Draft::from_json(values).unwrap_or_default();
+        self.restore(Draft::from_json(values).unwrap_or_default());
+    }
+
+    pub fn draft(&self) -> &Draft {
+        &self.draft
+    }
+
+    /// Starts from `draft`, as if nothing had been typed.
+    pub fn restore(&mut self, draft: Draft) {
+        self.draft = draft;
         self.rebuild(&self.anchor());
+    }
+
+    /// As one undo step.
+    pub fn replace_draft(&mut self, draft: Draft) {
+        self.change(&Path::default(), |whole| *whole = draft);
+        self.go_to_first_field();
+    }
+
+    pub fn go_to_path(&mut self, path: &Path) {
+        self.go_to(self.row_for(path).unwrap_or(self.cursor));
+    }
+
+    pub fn go_to_start_of_text(&mut self) {
+        self.input.go_to_start();
     }
 
     pub fn has_fields(&self) -> bool {

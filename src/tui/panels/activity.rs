@@ -1,11 +1,13 @@
-//! Panel 5: three feeds. Each is a list that follows its newest entry, with the selected one shown in full.
+//! Panel 5: four feeds. Each is a list that follows its newest entry, with the selected one shown in full.
 
 use bytes::Bytes;
 use ratatui::layout::{Position, Rect};
 use ratatui::widgets::Borders;
 
+use super::history::History;
 use super::{Surroundings, exchange, tab_at, tabs};
 use crate::diagnose::{Problem, Severity};
+use crate::history::CallId;
 use crate::monitor::{LogLine, Monitor};
 use crate::styled::{Styled, Tone};
 use crate::tui::action::Motion;
@@ -23,10 +25,11 @@ pub enum Tab {
     #[default]
     Wire,
     Log,
+    History,
     Problems,
 }
 
-const TABS: [Tab; 3] = [Tab::Wire, Tab::Log, Tab::Problems];
+const TABS: [Tab; 4] = [Tab::Wire, Tab::Log, Tab::History, Tab::Problems];
 
 #[derive(Default)]
 struct Feed {
@@ -41,7 +44,8 @@ struct Feed {
 #[derive(Default)]
 pub struct Activity {
     pub tab: Tab,
-    feeds: [Feed; 3],
+    feeds: [Feed; 4],
+    pub history: History,
     pub pretty: bool,
     /// The keys go to the entry's document and not to the list.
     pub reading: bool,
@@ -81,11 +85,24 @@ impl Activity {
     }
 
     pub fn switch_tab(&mut self, by: isize) {
-        (self.tab, self.reading) = (TABS[(self.tab as isize + by).rem_euclid(3) as usize], false);
+        (self.tab, self.reading) = (TABS[(self.tab as isize + by).rem_euclid(4) as usize], false);
     }
 
-    pub fn follow_wire(&mut self) {
-        self.feeds[Tab::Wire as usize].pinned = None;
+    pub fn follow(&mut self, tab: Tab) {
+        self.feeds[tab as usize].pinned = None;
+    }
+
+    pub fn show_newest(&mut self, tab: Tab) {
+        (self.tab, self.reading) = (tab, false);
+        self.follow(tab);
+    }
+
+    pub fn selected_call(&self) -> Option<CallId> {
+        self.selected().filter(|_| self.tab == Tab::History).map(u64::cast_signed)
+    }
+
+    pub fn selected_exchange(&self, monitor: &Monitor) -> Option<Exchange> {
+        monitor.wire.lock().get(self.selected().filter(|_| self.tab == Tab::Wire)?).cloned()
     }
 
     pub fn filter(&self) -> &str {
@@ -160,6 +177,7 @@ impl Activity {
                     .filter(|line| passes(&[&line.server, line.level.as_str(), &line.text].map(str::as_bytes)));
                 (lines.map(|line| line.id).collect(), log.total - log.lines.len() as u64, None)
             }
+            Tab::History => (self.history.list.search(self.filter()).map(CallId::cast_unsigned).collect(), 0, None),
             Tab::Problems => {
                 let problems = monitor.problems.lock();
                 let matches =
@@ -189,7 +207,12 @@ impl Activity {
 
     pub fn fit(&mut self, panel: Rect, around: Surroundings) {
         (self.list, self.detail) = self.split(canvas::inside(panel));
-        let (ids, dropped, newest) = self.survey(around.monitor);
+        // The history is too long to be searched for every frame.
+        let is_known = self.tab == Tab::History
+            && self.history.searched.replace(self.feeds[Tab::History as usize].filter.clone()).as_deref()
+                == Some(self.filter());
+        let (ids, dropped, newest) =
+            if is_known { (std::mem::take(&mut self.feed_mut().ids), 0, None) } else { self.survey(around.monitor) };
         let height = self.list.height;
         let feed = self.feed_mut();
         let place = |id: u64| ids.partition_point(|other| *other < id);
@@ -223,6 +246,7 @@ impl Activity {
                     })
                 });
             }
+            Tab::History => self.history.show(&mut self.viewer, pretty, around),
             Tab::Log | Tab::Problems => {
                 let problem = problem(monitor, id).filter(|_| tab == Tab::Problems);
                 self.viewer.show(
@@ -254,9 +278,10 @@ impl Activity {
         let text = |lines: Vec<String>| secrets.mask(&lines.join("\n").into());
         let (bytes, extension) = match self.tab {
             _ if ids.is_empty() => return Err("There is no entry".into()),
+            Tab::History => return Err("mcp-loupe history --json writes the history out".into()),
             Tab::Wire if all => {
                 let mut file = Vec::new();
-                wire::write_json_lines(&exchanges(), &monitor.secrets(), &mut file)
+                wire::write_json_lines(&exchanges(), &monitor.secrets(), usize::MAX, &mut file)
                     .map_err(|error| error.to_string())?;
                 (Bytes::from(file), "jsonl")
             }
@@ -291,6 +316,7 @@ impl Activity {
         }
         let notes = [
             (!feed.filter.is_empty()).then(|| format!("/{} · {}", feed.filter, feed.ids.len())),
+            (self.tab == Tab::History && self.history.is_off).then(|| "switched off".into()),
             (feed.dropped > 0).then(|| format!("{} oldest dropped", feed.dropped)),
             (self.tab == Tab::Wire && panel.height > 1)
                 .then(|| if self.pretty { "pretty" } else { "exact bytes" }.into()),
@@ -299,12 +325,14 @@ impl Activity {
         let note = if notes.is_empty() { Styled::default() } else { Styled::new(Tone::Muted, notes.join(" · ")) };
         let inner = canvas.panel(panel, &title, &note, focused);
         if feed.ids.is_empty() {
+            let no_history = self.history.why_empty();
             return canvas.hint(
                 inner,
                 match self.tab {
                     _ if !feed.filter.is_empty() => "No entry matches the filter.",
                     Tab::Wire => "Every message to and from a server shows here.",
                     Tab::Log => "What servers write to stderr or log shows here.",
+                    Tab::History => &no_history,
                     Tab::Problems => "Nothing has gone wrong.",
                 },
             );
@@ -334,13 +362,18 @@ impl Activity {
             if around.several_servers { format!(" {} ", crate::text::excerpt(name, 10)) } else { " ".into() }
         };
         Some(match self.tab {
+            Tab::History => self.history.row(id.cast_signed(), self.list.width)?,
             Tab::Wire => {
                 let wire = around.monitor.wire.lock();
                 let entry = wire.get(id)?;
                 let status = exchange::status(entry);
                 let mut right = Styled::new(
                     Tone::Muted,
-                    server(&entry.server) + &" ".repeat(8usize.saturating_sub(canvas::line_width(&status))),
+                    if entry.is_recorded {
+                        format!(" {} ", crate::text::excerpt(&entry.server, 12))
+                    } else {
+                        server(&entry.server)
+                    } + &" ".repeat(8usize.saturating_sub(canvas::line_width(&status))),
                 );
                 right.spans.extend(status.spans);
                 (exchange::heading(entry, around.masked(entry.heading.subject.as_deref().unwrap_or_default())), right)
@@ -353,8 +386,11 @@ impl Activity {
                     "loupe" => Tone::Muted,
                     _ => Tone::Keyword,
                 };
-                let source =
-                    if around.several_servers { canvas::fitted(&line.server, 10) + " " } else { String::new() };
+                let source = if around.several_servers || line.server.contains(':') {
+                    canvas::fitted(&line.server, 10) + " "
+                } else {
+                    String::new()
+                };
                 let lead = Styled::new(Tone::Muted, format!("{:7.2} {source}", line.after.as_secs_f64()))
                     .then(tone, format!("{:7} ", line.level));
                 (
@@ -373,7 +409,12 @@ impl Activity {
     }
 }
 
-fn tab_names(monitor: &Monitor) -> [String; 3] {
+fn tab_names(monitor: &Monitor) -> [String; 4] {
     let count = monitor.problems.lock().list.len();
-    ["Wire".into(), "Log".into(), if count > 0 { format!("Problems ({count})") } else { "Problems".into() }]
+    [
+        "Wire".into(),
+        "Log".into(),
+        "History".into(),
+        if count > 0 { format!("Problems ({count})") } else { "Problems".into() },
+    ]
 }

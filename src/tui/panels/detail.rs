@@ -126,6 +126,16 @@ impl Detail {
         if let Subject::Tool(tool) = &self.subject { Some(tool) } else { None }
     }
 
+    /// The tool in view with the form that calls it, whichever tab is open.
+    pub fn call_form(&self) -> Option<&(Arc<Tool>, Form)> {
+        self.forms.get(&self.tool()?.urn())
+    }
+
+    pub fn call_form_mut(&mut self) -> Option<&mut (Arc<Tool>, Form)> {
+        let urn = self.tool()?.urn();
+        self.forms.get_mut(&urn)
+    }
+
     /// The form, if that is what is in view.
     pub fn form(&self) -> Option<&Form> {
         let call = || self.forms.get(&self.tool().filter(|_| self.tab == Tab::Call)?.urn()).map(|(_, form)| form);
@@ -175,7 +185,11 @@ impl Detail {
                         if raw {
                             document.json(&tool.raw)
                         } else {
-                            document.lines(tool.describe())
+                            document.lines(tool.describe(crate::check::report(
+                                &crate::check::of_tool(&tool, &[]),
+                                |_| String::new(),
+                                true,
+                            )))
                         }
                         document
                     })

@@ -3,6 +3,7 @@
 pub mod activity;
 pub mod detail;
 mod exchange;
+pub mod history;
 pub mod result;
 pub mod servers;
 pub mod tools;
@@ -23,6 +24,7 @@ pub struct Surroundings<'a> {
     pub keymap: &'a Keymap,
     pub places: &'a Places,
     pub revealed: bool,
+    pub has_colour: bool,
     pub several_servers: bool,
 }
 

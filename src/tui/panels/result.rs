@@ -3,20 +3,24 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use bytes::Bytes;
 use parking_lot::Mutex;
-use ratatui::layout::Rect;
+use ratatui::layout::{Rect, Size};
 use tokio_util::sync::CancellationToken;
 
 use super::{Surroundings, title};
 use crate::catalog::Tool;
 use crate::diagnose::{Diagnosis, Failure};
 use crate::form::Arguments;
+use crate::json::{Index, Query};
 use crate::mcp::{Block, Progress, ToolResult};
 use crate::styled::{Styled, Tone};
 use crate::tui::canvas::{self, Canvas};
-use crate::tui::document::{Document, Viewer};
+use crate::tui::document::{Document, Easel, Viewer};
 use crate::workspace::Outcome;
-use crate::{limits, text};
+use crate::{check, diff, limits, text};
+
+const COMPARED_AT_ONCE: usize = 128 << 10;
 
 pub type CallId = u64;
 
@@ -27,7 +31,13 @@ pub struct Call {
     pub cancel: CancellationToken,
     pub progress: Arc<Mutex<Option<Progress>>>,
     started: Instant,
-    outcome: Option<Arc<Outcome>>,
+    pub outcome: Option<Arc<Outcome>>,
+    /// The tool's call before this one.
+    pub previous: Option<(Arguments, Arc<Outcome>)>,
+    /// Whether the same arguments gave the same result then.
+    is_same: Option<bool>,
+    /// As typed and as read. It stays for the tool's next call.
+    pub path: Option<(String, Query)>,
 }
 
 impl Call {
@@ -37,17 +47,22 @@ impl Call {
 
     /// Each way to end has its own mark and words, so that none looks like success even without colour.
     pub fn status(&self) -> Styled {
-        let Some(Outcome { result, duration }) = self.outcome.as_deref() else {
+        let Some(Outcome { result, duration, .. }) = self.outcome.as_deref() else {
             return Styled::new(Tone::Warning, format!("◌ {:.1} s", self.started.elapsed().as_secs_f64()));
         };
         let time = text::duration(*duration);
-        match result {
+        let status = match result {
             Ok(result) if result.is_error => Styled::new(Tone::Warning, format!("! tool error · {time}")),
             Ok(result) => Styled::new(Tone::Success, format!("✓ {time}"))
                 .then(Tone::Muted, format!(" · {}", text::size(result.raw.len()))),
             Err(Failure::Cancelled) => Styled::new(Tone::Muted, format!("- cancelled · {time}")),
             Err(failure @ Failure::Rpc(_)) => Styled::new(Tone::Error, format!("✗ {} · {time}", failure.summary())),
             Err(failure) => Styled::new(Tone::Keyword, format!("⊘ {} · {time}", failure.summary())),
+        };
+        match self.is_same {
+            Some(true) => status.then(Tone::Muted, " · same"),
+            Some(false) => status.then(Tone::Warning, " · differs"),
+            None => status,
         }
     }
 }
@@ -64,7 +79,9 @@ pub struct Results {
 
 impl Results {
     pub fn begin(&mut self, tool: Arc<Tool>, arguments: Arguments) -> &Call {
-        self.calls.retain(|call| !call.tool.is(&tool));
+        let last = self.calls.extract_if(.., |call| call.tool.is(&tool)).last();
+        let (previous, path) =
+            last.map(|last| (last.outcome.map(|outcome| (last.arguments, outcome)), last.path)).unwrap_or_default();
         if let Some(oldest) =
             self.calls.iter().position(|call| !call.is_running()).filter(|_| self.calls.len() >= limits::KEPT_RESULTS)
         {
@@ -80,11 +97,16 @@ impl Results {
             progress,
             started: Instant::now(),
             outcome: None,
+            previous,
+            is_same: None,
+            path,
         })
     }
 
     pub fn finish(&mut self, id: CallId, outcome: Outcome) -> Option<&Call> {
         let call = self.calls.iter_mut().find(|call| call.id == id)?;
+        let repeated = call.previous.as_ref().filter(|(arguments, _)| arguments.json() == call.arguments.json());
+        call.is_same = repeated.and_then(|(_, before)| is_same(&before.result, &outcome.result));
         call.outcome = Some(Arc::new(outcome));
         Some(call)
     }
@@ -102,27 +124,64 @@ impl Results {
         self.calls.iter().find(|call| Some(call.id) == self.in_view)
     }
 
+    pub fn newest(&self) -> Option<&Call> {
+        self.calls.last()
+    }
+
+    /// Narrows the result in view, or with no more than `$` shows all of it. A mistake changes nothing.
+    pub fn narrow(&mut self, text: &str) -> Result<(), String> {
+        let path = (!matches!(text.trim(), "" | "$"))
+            .then(|| text.parse().map(|query| (text.to_owned(), query)))
+            .transpose()?;
+        self.calls.iter_mut().find(|call| Some(call.id) == self.in_view).ok_or("There is no result")?.path = path;
+        Ok(())
+    }
+
     pub fn running(&self) -> impl Iterator<Item = &Call> {
         self.calls.iter().filter(|call| call.is_running())
     }
 
     pub fn fit(&mut self, panel: Rect, around: Surroundings) {
-        let (outcome, raw) = (self.in_view().and_then(|call| call.outcome.clone()), self.raw);
-        self.viewer.show((self.in_view, outcome.is_some(), raw), around.revealed, around.monitor, || {
-            let size =
-                outcome.as_ref().and_then(|outcome| outcome.result.as_ref().ok()).map_or(0, |result| result.raw.len());
+        let (area, raw) = (canvas::inside(panel), self.raw);
+        let shown = self.in_view().and_then(|call| Some((call.tool.clone(), call.outcome.clone()?, call.path.clone())));
+        let result = shown.as_ref().and_then(|(_, outcome, _)| outcome.result.as_ref().ok());
+        let has_image = result.is_some_and(|result| {
+            result.blocks.iter().any(|block| matches!(block, Block::Binary(binary) if binary.is_image()))
+        });
+        let room = Size::new(area.width.saturating_sub(2), area.height.saturating_sub(1));
+        let easel = (has_image && around.has_colour && !raw).then(|| Easel::within(room)).flatten();
+        let path = shown.as_ref().and_then(|(_, _, path)| Some(path.as_ref()?.0.clone()));
+        // A small file may be a huge image, and a path or an output schema means parsing all of the result.
+        let is_parsed = path.is_some() || shown.as_ref().is_some_and(|(tool, ..)| tool.output_schema.is_some());
+        let size = result.map_or(0, |result| {
+            if easel.is_some() { usize::MAX } else { result.raw.len() * if is_parsed { 8 } else { 1 } }
+        });
+        self.viewer.show((self.in_view, shown.is_some(), raw), (around.revealed, easel, path), around.monitor, || {
             let mut document = around.document();
+            document.easel = easel;
             (size, move || {
-                match outcome.as_ref().map(|outcome| &outcome.result) {
-                    Some(Ok(result)) if raw => document.json(&result.raw),
-                    Some(Ok(result)) => add_result(&mut document, result),
-                    Some(Err(failure)) => add_failure(&mut document, failure),
-                    None => {}
+                let Some((tool, outcome, path)) = shown else { return document };
+                match (&outcome.result, path) {
+                    (Err(failure), _) => add_failure(&mut document, failure),
+                    (Ok(result), Some((_, path))) if raw || !result.is_error => {
+                        add_matches(&mut document, if raw { &result.raw } else { result.data() }, &path)
+                    }
+                    (Ok(result), _) if raw => document.json(&result.raw),
+                    (Ok(result), _) => {
+                        let warnings = check::result_warnings(&tool, result);
+                        document.lines(
+                            warnings.into_iter().map(|warning| Styled {
+                                hang: 2,
+                                ..Styled::new(Tone::Warning, format!("! {warning}"))
+                            }),
+                        );
+                        add_result(&mut document, result);
+                    }
                 }
                 document
             })
         });
-        self.viewer.fit(canvas::inside(panel));
+        self.viewer.fit(area);
     }
 
     pub fn draw(&self, canvas: &mut Canvas, panel: Rect, focused: bool, around: Surroundings) {
@@ -131,8 +190,14 @@ impl Results {
             return canvas
                 .hint(inner, "Nothing has been called yet.\nEnter opens a tool's form, and Enter again sends it.");
         };
+        let path = call.path.as_ref().map(|(text, _)| format!(" {text}")).unwrap_or_default();
         let name = format!(" {}{}", call.tool.name, if self.raw { " (raw)" } else { "" });
-        let inner = canvas.panel(panel, &title(4, "Result", focused).then(Tone::Muted, name), &call.status(), focused);
+        let inner = canvas.panel(
+            panel,
+            &title(4, "Result", focused).then(Tone::Muted, name).then(Tone::Keyword, path),
+            &call.status(),
+            focused,
+        );
         if call.is_running() {
             return draw_waiting(canvas, canvas::split_left(inner, 1).1, call, around);
         }
@@ -160,7 +225,27 @@ fn draw_waiting(canvas: &mut Canvas, area: Rect, call: &Call, around: Surroundin
     canvas.lines(area, &lines);
 }
 
-fn add_result(document: &mut Document, result: &ToolResult) {
+/// `None` where that cannot be told at once.
+fn is_same(before: &Result<ToolResult, Failure>, after: &Result<ToolResult, Failure>) -> Option<bool> {
+    match (before, after) {
+        (_, Err(Failure::Cancelled)) | (Err(Failure::Cancelled), _) => None,
+        (Ok(before), Ok(after)) if before.raw == after.raw => Some(true),
+        _ if [before, after].into_iter().flatten().any(|result| result.raw.len() > COMPARED_AT_ONCE) => None,
+        _ => Some(diff::comparable_result(before) == diff::comparable_result(after)),
+    }
+}
+
+fn add_matches(document: &mut Document, json: &Bytes, path: &Query) {
+    // Masked first, as a short credential is known only beside its name.
+    let matches = Index::parse(document.masked(json)).map(|index| path.matches(&index)).unwrap_or_default();
+    match &matches[..] {
+        [] => document.line(Styled::new(Tone::Muted, "The path finds nothing.")),
+        [only] => document.json(only),
+        _ => document.json(&[b"[", &matches.join(&b',')[..], b"]"].concat().into()),
+    }
+}
+
+pub(super) fn add_result(document: &mut Document, result: &ToolResult) {
     if result.is_error {
         document.line(Styled::new(Tone::Warning, "! The tool reported an error (isError)"));
     }
@@ -206,7 +291,7 @@ fn add_result(document: &mut Document, result: &ToolResult) {
     }
 }
 
-fn add_failure(document: &mut Document, failure: &Failure) {
+pub(super) fn add_failure(document: &mut Document, failure: &Failure) {
     let diagnosis = failure.diagnosis();
     match failure {
         Failure::Rpc(error) => {

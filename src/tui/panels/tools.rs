@@ -156,6 +156,16 @@ impl ToolList {
         self.select(|tool| *tool.server == *server)
     }
 
+    /// Selects `tool`, and widens the list if that is hiding it.
+    pub fn go_to(&mut self, tool: &Tool) {
+        self.chosen = true;
+        if !self.select(|listed| listed.is(tool)) {
+            (self.folded, self.only_toolset) = (HashSet::new(), false);
+            self.clear_search();
+            self.select(|listed| listed.is(tool));
+        }
+    }
+
     pub fn begin_search(&mut self) {
         self.clear_search();
         self.typing = true;

@@ -1,11 +1,15 @@
 //! The commands and flags.
 
+mod calls;
+
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::error::ErrorKind;
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
+
+pub use calls::{CallArgs, CheckArgs, CheckMode, HistoryArgs, HistoryCommand, ReplayArgs, RequestArgs, Sending};
 
 use crate::config::Tuning;
 use crate::demo::DemoServer;
@@ -29,25 +33,37 @@ pub struct Cli {
     pub command: Option<Command>,
     /// The same as --url
     #[arg(value_name = "URL", conflicts_with = "url")]
-    pub(super) bare_url: Option<String>,
+    pub(in crate::cli) bare_url: Option<String>,
     /// default, dark, light, high-contrast, or a theme file
     #[arg(long, value_name = "NAME|FILE")]
     pub theme: Option<String>,
     /// Leave the mouse to the terminal
     #[arg(long)]
     pub no_mouse: bool,
+    /// Restart the server when this file, or one in this folder, changes; repeatable
+    #[arg(long, value_name = "PATH")]
+    pub watch: Vec<PathBuf>,
+    /// After each such restart, send the last call again
+    #[arg(long, requires = "watch")]
+    pub repeat: bool,
+    /// Show a recording that --wire or tap has saved
+    #[arg(long, value_name = "FILE", alias = "wire")]
+    pub open: Option<PathBuf>,
+    /// Store no calls and no drafts
+    #[arg(long, global = true)]
+    pub no_history: bool,
     /// Show credentials on the terminal instead of masking them
     #[arg(long, global = true)]
     pub reveal: bool,
     #[command(flatten)]
-    pub(super) servers: ServerFlags,
+    pub(in crate::cli) servers: ServerFlags,
     #[arg(skip)]
-    pub(super) server_command: Option<Vec<String>>,
+    pub(in crate::cli) server_command: Option<Vec<String>>,
 }
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Servers")]
-pub(super) struct ServerFlags {
+pub(in crate::cli) struct ServerFlags {
     /// Only this file: ours, another host's, or a registry's server.json
     #[arg(short, long, global = true, value_name = "FILE")]
     pub config: Option<PathBuf>,
@@ -109,6 +125,20 @@ pub enum Headless {
     Describe(DescribeArgs),
     /// Call a tool
     Call(CallArgs),
+    /// List, search, pin, compare or erase earlier calls
+    History(HistoryArgs),
+    /// Send an earlier call again
+    Replay(ReplayArgs),
+    /// Send any JSON-RPC message
+    Request(RequestArgs),
+    /// Find what is wrong with the tools' definitions, without calling any
+    Check(CheckArgs),
+    /// Run the command after -- for a host, unchanged, and record its traffic
+    Tap {
+        /// Also write the traffic to this file, as JSON Lines with credentials masked
+        #[arg(long, value_name = "FILE")]
+        wire: Option<PathBuf>,
+    },
     /// List the configured and found servers without starting any, or change them
     Servers {
         #[command(subcommand)]
@@ -319,33 +349,6 @@ pub struct DescribeArgs {
     /// Print the tool object instead
     #[arg(long)]
     pub json: bool,
-}
-
-#[derive(Debug, Args)]
-pub struct CallArgs {
-    /// A name, server/name or a URN
-    pub tool: String,
-    /// A field and its text, such as rows[0].qty=40; the schema decides the type
-    #[arg(value_name = "PATH=TEXT")]
-    pub pairs: Vec<String>,
-    /// The arguments as JSON, or a base for the pairs; @FILE reads a file and - reads stdin
-    #[arg(long, value_name = "JSON|@FILE|-")]
-    pub args: Option<String>,
-    /// Print the JSON-RPC request and send no call
-    #[arg(long)]
-    pub dry_run: bool,
-    /// Send arguments that the schema refuses
-    #[arg(long)]
-    pub force: bool,
-    /// Agree to the confirmation that the tool's variation asks for
-    #[arg(short, long)]
-    pub yes: bool,
-    /// Print the result as received
-    #[arg(long)]
-    pub json: bool,
-    /// Save the exchange as JSON Lines, credentials masked
-    #[arg(long, value_name = "FILE")]
-    pub wire: Option<PathBuf>,
 }
 
 impl Cli {

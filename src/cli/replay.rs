@@ -1,0 +1,123 @@
+//! `replay`.
+
+use std::sync::Arc;
+
+use super::args::ReplayArgs;
+use super::call::{self, Prepared};
+use super::history::with_store;
+use super::selection::{load, places};
+use super::session::{Connected, Session, ask_hidden};
+use super::{Cli, Fault, results};
+use crate::catalog::Tool;
+use crate::config::{Config, Entry, Loader, Selection};
+use crate::form::{Arguments, Draft, Path, split_pair};
+use crate::history::{Record, Whence, Withheld};
+
+pub async fn run(args: ReplayArgs, cli: &Cli) -> Result<(), Fault> {
+    let record = with_store(|store| store.find(&args.call))?;
+    record.stored_arguments()?;
+    // What can be refused without a server is refused before one starts.
+    call::type_pairs(&mut Draft::default(), &args.pairs)?;
+    let before = args.diff.then(|| record.result()).transpose()?;
+    let (config, entry) = server(&record, cli)?;
+    let prepared = Prepared::new(&args.sending)?;
+    let session = Session::with(cli, &config, vec![entry], crate::workspace::Listings::Once)?;
+    prepared
+        .run(session, async |session| {
+            session.all_connected()?;
+            let server = session.workspace.servers[0].name();
+            // A tool that is no longer listed gets the usual refusal, with its suggestions.
+            let tool = session
+                .workspace
+                .tool(server, &record.source_name)
+                .map_or_else(|| session.tool(&record.source_name), Ok)?;
+            if let Some(format) = args.sending.format.filter(|_| args.pairs.is_empty()) {
+                let spelled = session.workspace.spell(format.into(), &tool, record.stored_arguments()?);
+                return session.output.data(spelled.map_err(|why| Fault::usage(why, ""))?.as_bytes());
+            }
+            let arguments = arguments(&record, &tool, &args, session).await?;
+            let Some(outcome) = call::send(&tool, arguments, &args.sending, session).await? else { return Ok(()) };
+            match (&before, &outcome.result) {
+                (Some(before), Ok(_) | Err(crate::diagnose::Failure::Rpc(_))) => {
+                    // The stored result is masked, so the new one must be too.
+                    let after = session
+                        .workspace
+                        .monitor
+                        .secrets()
+                        .mask_text(&crate::diff::comparable_result(&outcome.result))
+                        .into_owned();
+                    let lines = crate::diff::lines(&crate::diff::comparable_result(before), &after);
+                    results::print_diff(crate::diff::heading(&record.label(), "now"), &lines, session.output)
+                }
+                _ => results::print(&tool, &outcome.result, &args.sending, session.output),
+            }
+        })
+        .await
+}
+
+/// The server that the flags name, or with none, the one that the call went to.
+fn server(record: &Record, cli: &Cli) -> Result<(Config, Entry), Fault> {
+    let mut loader = cli.loader()?;
+    if loader.selection.typed.is_empty() && !cli.names_servers() {
+        let (target, places) = (&record.target, places()?);
+        let entry = target.entry(&places)?;
+        // For the variations, with their confirmations, that applied where the call was made.
+        let file = match &target.whence {
+            Whence::File { path, is_users: false, .. } if path.ends_with(".toml") => Some(path.into()),
+            _ => None,
+        };
+        let typed = file.is_none().then(|| entry.clone()).into_iter().collect();
+        let selection = Selection { typed, file, ..loader.selection };
+        let forbids_here = Loader::new(places.clone(), selection.clone()).load().forbids_history;
+        let config = load(&mut Loader::new(places.working_in(target.folder.as_ref()), selection))?;
+        return Ok((Config { forbids_history: config.forbids_history || forbids_here, ..config }, entry));
+    }
+    let config = load(&mut loader)?;
+    let mut entries = cli.startable(&config)?;
+    if entries.len() > 1 {
+        entries.retain(|entry| entry.name == record.target.name);
+    }
+    let several =
+        || Fault::usage(format!("None of these servers is called {}", record.target.name), "Choose one with -s.");
+    Ok((config, entries.pop().ok_or_else(several)?))
+}
+
+/// As they were. A credential comes from a pair, from the server's own settings, or from the terminal.
+async fn arguments(
+    record: &Record,
+    tool: &Arc<Tool>,
+    args: &ReplayArgs,
+    session: &Connected<'_>,
+) -> Result<Arguments, Fault> {
+    let (stored, settings) = (record.stored_arguments()?, session.workspace.servers[0].reached().1);
+    let pairs: Vec<(Path, &str)> = args.pairs.iter().filter_map(|pair| split_pair(pair).ok()).collect();
+    let is_replaced = |withheld: &Withheld| pairs.iter().any(|(path, _)| withheld.place().is_within(path));
+    let mut answers = Vec::new();
+    for withheld in &stored.withheld {
+        let answer = match withheld.within(&settings) {
+            // The pair will take its place.
+            _ if is_replaced(withheld) => Some(String::new()),
+            None if args.sending.dry_run => Some(crate::wire::MASK.into()),
+            None => {
+                let prompt = format!("{} was not stored. Its value: ", withheld.path);
+                let asking = tokio::task::spawn_blocking(move || ask_hidden(&prompt));
+                session.interrupted.run_until_cancelled(asking).await.and_then(Result::ok).flatten()
+            }
+            known => known,
+        };
+        let fix = format!("Give it as a pair: replay {} {}=…", args.call, withheld.path);
+        answers.push(
+            answer
+                .ok_or_else(|| Fault::usage(format!("{} is a credential, and was not stored", withheld.path), fix))?,
+        );
+    }
+    let mut answers = answers.into_iter();
+    let (json, _) = stored.restored(|_| answers.next());
+    if args.pairs.is_empty() {
+        return Ok(Arguments::exact(&tool.input_schema, &json));
+    }
+    let mut draft =
+        Draft::from_json(&json).map_err(|problem| Fault::usage(format!("The stored text {problem}"), ""))?;
+    call::type_pairs(&mut draft, &args.pairs)?;
+    call::arguments(tool, &draft, args.sending.force, session.output)
+}

@@ -1,0 +1,121 @@
+//! Messages that the user has written, which go out as they are, and calls spelled out for other HTTP clients.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+
+use super::peer::{Request, Verbatim};
+use super::{Client, Control, handshake, headers};
+use crate::catalog::Tool;
+use crate::diagnose::Failure;
+use crate::json::{self, Index, Json, ObjectWriter};
+use crate::transport::{Address, Overrides, Pairs};
+use crate::wire::Gist;
+
+/// Most servers say nothing to text that they cannot read.
+const PATIENCE_WITH_MALFORMED: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Debug, Default)]
+pub struct Raw {
+    pub message: Bytes,
+    /// Laid over the headers that the message would have.
+    pub overrides: Overrides,
+}
+
+/// The HTTP requests that make one call from scratch.
+pub struct Recipe {
+    pub address: Address,
+    /// `initialize` and its notification, if the server needs a session. The later requests lack its header.
+    pub opening: Option<[(Pairs, String); 2]>,
+    pub call: (Pairs, String),
+}
+
+/// The `arguments` of a `tools/call` request.
+pub fn arguments_of(request: &Bytes) -> String {
+    let request = Index::shallow(request.clone(), 2).ok();
+    let arguments = request.as_ref().and_then(|request| request.root().get("params")?.present("arguments"));
+    arguments.map_or("{}".into(), |arguments| json::compact(arguments.raw()))
+}
+
+fn members(object: Option<Json>, left_out: &str) -> ObjectWriter {
+    let members = object.into_iter().flat_map(Json::children).filter_map(|member| Some((member.key()?, member)));
+    let kept = members.filter(|(key, _)| key != left_out);
+    kept.fold(ObjectWriter::default(), |object, (key, member)| object.raw(&key, &json::compact(member.raw())))
+}
+
+impl Client {
+    /// A request as we would send it next. What `params` has in its own `_meta` wins over ours.
+    pub fn compose(&self, method: &str, params: Json) -> String {
+        let mut request = Request::new(self.info.revision, method, members(Some(params), "_meta"), None);
+        request.meta = members(params.get("_meta"), "");
+        self.peer.preview(request)
+    }
+
+    /// `request` with an id that has not been used, in its progress token too.
+    pub fn renumbered(&self, request: &Bytes) -> String {
+        let Ok(index) = Index::shallow(request.clone(), 3) else { return String::from_utf8_lossy(request).into() };
+        let id = index.root().present("id").filter(|_| index.root().get("method").is_some());
+        let token = index.root().get("params").and_then(|params| params.get("_meta")?.get("progressToken"));
+        let mut places: Vec<_> = id.into_iter().chain(token.filter(|_| id.is_some())).collect();
+        places.sort_by_key(|place| place.id());
+        index.spliced(places.into_iter().map(|place| (place, self.peer.next_id().to_string())))
+    }
+
+    /// The headers that follow from a message. `tool` is the one that it calls, if any.
+    fn derived_headers<'a>(&self, gist: &'a Gist, message: &Bytes, tool: Option<&Tool>) -> Request<'a> {
+        let mirrors =
+            tool.filter(|_| self.mirrors_headers()).and_then(|tool| headers::mirrors(&tool.input_schema).ok());
+        let method = gist.method.as_deref().unwrap_or("raw text");
+        let is_named = matches!(method, "tools/call" | "prompts/get" | "resources/read");
+        Request {
+            name: gist.subject.as_deref().filter(|_| is_named),
+            mirrored: headers::mirrored(&mirrors.unwrap_or_default(), &arguments_of(message)),
+            ..Request::new(self.info.revision, method, ObjectWriter::default(), Some(PATIENCE_WITH_MALFORMED))
+        }
+    }
+
+    /// All that `message` would be posted with, or none on stdio.
+    pub fn headers_for(&self, message: &Bytes, tool: Option<&Tool>) -> Option<Pairs> {
+        Some(
+            self.peer.transport.http()?.post_headers(self.derived_headers(&Gist::of(message), message, tool).headers()),
+        )
+    }
+
+    /// Gives the result, or none for a message that expects no answer.
+    pub async fn send_raw(&self, raw: Raw, tool: Option<&Tool>, control: &Control) -> Result<Option<Bytes>, Failure> {
+        let gist = Gist::of(&raw.message);
+        // On stdio a line break ends the message. In JSON it is only layout; in other text it may be the point.
+        let is_laid_out = gist.is_json && self.peer.transport.http().is_none() && raw.message.contains(&b'\n');
+        let bytes = if is_laid_out { json::compact(&raw.message).into() } else { raw.message };
+        let mut request = self.derived_headers(&gist, &bytes, tool);
+        let is_request = gist.method.is_some() && gist.id.is_some();
+        request.control = Some(control);
+        request.timeout = if is_request { Some(self.settings.call_timeout) } else { request.timeout };
+        request.verbatim = Some(Verbatim { bytes, overrides: raw.overrides, id: gist.id.clone() });
+        if gist.outcome.is_some() || (gist.method.is_some() && !is_request) {
+            return self.peer.tell(request).await.map(|()| None);
+        }
+        Ok(Some(self.peer.request(request).await?.result().shared()))
+    }
+
+    pub fn recipe(&self, tool: &Tool, arguments: &str) -> Result<Recipe, &'static str> {
+        let http = self.peer.transport.http().ok_or("curl cannot reach a stdio server")?;
+        if http.is_event_source() {
+            return Err("curl cannot make a call over HTTP+SSE, whose answers come on another connection");
+        }
+        let without = |headers: Pairs, names: &[&str]| -> Pairs {
+            let is_own = |name: &String| self.peer.transport.http().is_some_and(|http| http.is_users_header(name));
+            let all = http.post_headers(headers).into_iter();
+            all.filter(|(name, _)| is_own(name) || !names.contains(&name.as_str())).collect()
+        };
+        let (control, ours) = (Control::default(), ["user-agent", "mcp-session-id", "mcp-protocol-version"]);
+        let mut call = Request { control: None, ..self.call_request(tool, arguments, &control) };
+        let opening = http.session_id().map(|_| {
+            let mut initialize =
+                Request::new(self.info.revision, "initialize", handshake::greeting(self.info.revision, "{}"), None);
+            let initialized = super::envelope().text("method", "notifications/initialized").finish();
+            [(without(Vec::new(), &ours), initialize.text(1)), (without(Vec::new(), &ours[..2]), initialized)]
+        });
+        Ok(Recipe { address: http.landed(), opening, call: (without(call.headers(), &ours[..2]), call.text(2)) })
+    }
+}

@@ -1,0 +1,44 @@
+//! Standing between a host and a stdio server: passing everything on, recording it, and showing such recordings.
+
+mod following;
+mod recorder;
+mod relay;
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+pub use following::{Following, Recorded, play_file};
+pub use recorder::Recorder;
+pub use relay::{end_like, relay};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stream {
+    Stdin,
+    Stdout,
+    Stderr,
+}
+
+fn folder(data_folder: &Path) -> PathBuf {
+    data_folder.join("taps")
+}
+
+/// The oldest first.
+pub fn recordings(data_folder: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder(data_folder)).into_iter().flatten().flatten().map(|entry| entry.path());
+    let mut files: Vec<_> = entries.filter(|path| path.extension().is_some_and(|ending| ending == "jsonl")).collect();
+    files.sort();
+    files
+}
+
+/// A tap holds a lock on its file for as long as it writes to it.
+fn is_being_written(recording: &File) -> bool {
+    recording.try_lock_shared().is_err()
+}
+
+/// Gives the number of recordings erased.
+pub fn erase_recordings(data_folder: &Path) -> io::Result<usize> {
+    let all = recordings(data_folder);
+    // Emptied first, since a running tap keeps its file alive.
+    all.iter().try_for_each(|path| File::create(path).and_then(|_| fs::remove_file(path))).map(|()| all.len())
+}
