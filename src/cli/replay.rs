@@ -10,8 +10,8 @@ use super::session::{Connected, Session, ask_hidden};
 use super::{Cli, Fault, results};
 use crate::catalog::Tool;
 use crate::config::{Config, Entry, Loader, Selection};
-use crate::form::{Arguments, Draft, Path, split_pair};
-use crate::history::{Record, Whence, Withheld};
+use crate::form::{Arguments, Draft, split_pair};
+use crate::history::{Record, Whence};
 
 pub async fn run(args: ReplayArgs, cli: &Cli) -> Result<(), Fault> {
     let record = with_store(|store| store.find(&args.call))?;
@@ -90,13 +90,16 @@ async fn arguments(
     session: &Connected<'_>,
 ) -> Result<Arguments, Fault> {
     let (stored, settings) = (record.stored_arguments()?, session.workspace.servers[0].reached().1);
-    let pairs: Vec<(Path, &str)> = args.pairs.iter().filter_map(|pair| split_pair(pair).ok()).collect();
-    let is_replaced = |withheld: &Withheld| pairs.iter().any(|(path, _)| withheld.place().is_within(path));
+    let mut pairs = args.pairs.clone();
     let mut answers = Vec::new();
     for withheld in &stored.withheld {
-        let answer = match withheld.within(&settings) {
-            // The pair will take its place.
-            _ if is_replaced(withheld) => Some(String::new()),
+        let place = withheld.place();
+        // It is of the type that it had, whatever the schema says.
+        let given = pairs.extract_if(.., |pair| split_pair(pair).is_ok_and(|(path, _)| path == place)).last();
+        let given = given.and_then(|pair| Some(split_pair(&pair).ok()?.1.to_owned()));
+        let is_replaced = pairs.iter().any(|pair| split_pair(pair).is_ok_and(|(path, _)| place.is_within(&path)));
+        let answer = match given.or_else(|| withheld.within(&settings)) {
+            None if is_replaced => Some(String::new()),
             None if args.sending.dry_run => Some(crate::wire::MASK.into()),
             None => {
                 let prompt = format!("{} was not stored. Its value: ", withheld.path);
@@ -113,11 +116,11 @@ async fn arguments(
     }
     let mut answers = answers.into_iter();
     let (json, _) = stored.restored(|_| answers.next());
-    if args.pairs.is_empty() {
+    if pairs.is_empty() {
         return Ok(Arguments::exact(&tool.input_schema, &json));
     }
     let mut draft =
         Draft::from_json(&json).map_err(|problem| Fault::usage(format!("The stored text {problem}"), ""))?;
-    call::type_pairs(&mut draft, &args.pairs)?;
+    call::type_pairs(&mut draft, &pairs)?;
     call::arguments(tool, &draft, args.sending.force, session.output)
 }

@@ -6,7 +6,7 @@ use percent_encoding::percent_decode_str;
 
 use crate::catalog::Tool;
 use crate::config::{Connection, Part, Template, variable_for, variable_name};
-use crate::history::{Target, Whence, Withheld, Withholding};
+use crate::history::{Target, Whence, Withholding};
 use crate::json::{self, ObjectWriter};
 use crate::mcp::envelope;
 use crate::source::Source;
@@ -50,6 +50,13 @@ fn in_json(variable: &str) -> String {
     format!(r#""$(printf %s {} | sed 's/[\\"]/\\&/g')""#, expansion(variable))
 }
 
+/// Stops a script whose body needs a variable that is not set. Inside `$(…)` or a pipe, that would end only a subshell.
+fn guard(secrets: &Secrets, body: &str) -> String {
+    let variable = |(span, name): (std::ops::Range<usize>, &str)| expansion(&variable_for(name, &body[span]));
+    let needed: std::collections::BTreeSet<_> = secrets.find(body.as_bytes()).into_iter().map(variable).collect();
+    if needed.is_empty() { String::new() } else { format!(": {} &&\n", Vec::from_iter(needed).join(" ")) }
+}
+
 fn spelled(pieces: Vec<Piece>, expand: fn(&str) -> String) -> String {
     let piece = |piece| match piece {
         Piece::Text("") => String::new(),
@@ -59,8 +66,16 @@ fn spelled(pieces: Vec<Piece>, expand: fn(&str) -> String) -> String {
     pieces.into_iter().map(piece).collect()
 }
 
-fn variable_of(withheld: &Withheld) -> String {
-    variable_name(withheld.setting.as_ref().unwrap_or(&withheld.path))
+/// The arguments on one line, with a stand-in for each withheld value, which `secrets` then knows by its variable.
+fn with_stand_ins(arguments: &Withholding, secrets: &mut Secrets) -> String {
+    // Digits pass for a string and for a number.
+    let mut stand_ins = 7_193_846_502_817_300u64..;
+    let (json, _) = arguments.restored(|withheld| {
+        let stand_in = stand_ins.next()?.to_string();
+        secrets.add(&variable_name(withheld.setting.as_ref().unwrap_or(&withheld.path)), &stand_in);
+        Some(stand_in)
+    });
+    json::compact(json.as_bytes())
 }
 
 /// `program` with `flag` and `input` as its last arguments, or if that is too long, with `input` on stdin.
@@ -107,13 +122,14 @@ fn server_flags(target: &Target, here: &Path) -> Vec<String> {
 /// `here` is the folder in which it will be run. `force` is for arguments that the schema refuses.
 pub fn command(target: &Target, tool: &str, arguments: &Withholding, force: bool, here: &Path) -> String {
     let tool = if tool.starts_with('-') { format!("{}/{tool}", target.name) } else { tool.into() };
-    let pair = |withheld: &Withheld| quoted(&format!("{}=", withheld.path)) + &expansion(&variable_of(withheld));
-    let pairs: String = arguments.withheld.iter().map(|withheld| format!(" {}", pair(withheld))).collect();
-    let program = format!("mcp-loupe call {}{pairs}", quoted(&tool));
+    let program = format!("mcp-loupe call {}", quoted(&tool));
     let rest = format!("{} {}", if force { " --force" } else { "" }, server_flags(target, here).join(" "));
-    match json::compact(arguments.json.as_bytes()) {
+    let mut secrets = Secrets::default();
+    match with_stand_ins(arguments, &mut secrets) {
         none if none == "{}" => program + &rest,
-        json => given(&program, ("--args", "--args -"), &quoted(&text::visible(&json)), &rest),
+        json => {
+            given(&program, ("--args", "--args -"), &spelled(secrets.pieces(&text::visible(&json)), in_json), &rest)
+        }
     }
 }
 
@@ -124,14 +140,8 @@ pub fn json(tool: &str, arguments: &Withholding) -> String {
 
 /// A script that needs nothing from us: it opens its own session where the server wants one.
 pub fn curl(source: &dyn Source, tool: &Tool, arguments: &Withholding, secrets: &Secrets) -> Result<String, String> {
-    // Digits pass for a string and for a number, and are then found like any other credential.
-    let (mut secrets, mut stand_ins) = (secrets.clone(), 7_193_846_502_817_300u64..);
-    let (arguments, _) = arguments.restored(|withheld| {
-        let stand_in = stand_ins.next()?.to_string();
-        secrets.add(&variable_of(withheld), &stand_in);
-        Some(stand_in)
-    });
-    let recipe = source.recipe(tool.source(), &json::compact(arguments.as_bytes()))?;
+    let mut secrets = secrets.clone();
+    let recipe = source.recipe(tool.source(), &with_stand_ins(arguments, &mut secrets))?;
     let word_with = |text: &str, expand| spelled(secrets.pieces(text), expand);
     let word = |text: &str| word_with(text, expansion);
 
@@ -169,7 +179,7 @@ pub fn curl(source: &dyn Source, tool: &Tool, arguments: &Withholding, secrets: 
         );
         given(&program, ("--data-raw", "--data-binary @-"), &word_with(&text::visible(body), in_json), "")
     };
-    Ok(match &recipe.opening {
+    Ok(guard(&secrets, &recipe.call.1) + &match &recipe.opening {
         None => request(&recipe.call, "", None),
         Some([initialize, initialized]) => {
             let session = Some(r#"-H "mcp-session-id: $session""#);

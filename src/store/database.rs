@@ -153,7 +153,7 @@ impl Database {
             StoreError::Newer(_) => ("is too new", "Update mcp-loupe. The file is left as it is."),
             _ if error.is_locked() => ("is locked", "Close the other program that has it open."),
             _ if error.is_damage() => {
-                ("is damaged", "Move the file away to keep it, or run mcp-loupe history clear to start anew.")
+                ("is damaged", "Move history.db* away to keep it, or run mcp-loupe history clear to start anew.")
             }
             _ if error.code() == Some(ErrorCode::DiskFull) => ("is on a full disk", "Free some space."),
             _ => ("cannot be used", "Check the file and its disk, or switch the history off with --no-history."),

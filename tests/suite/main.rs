@@ -1,21 +1,26 @@
 //! Tests from outside: the real binary against scripted servers, and the library's parsers against generated input.
 #![allow(clippy::unwrap_used, reason = "in a test's helper, a panic is the report")]
 
+mod check;
 mod commands;
 mod config;
 mod edits;
 mod forms;
+mod history;
 mod hosts;
 mod http;
 mod network;
 mod project;
 mod properties;
+mod requests;
 mod screens;
 mod serve;
 mod stdio;
 mod support;
+mod tap;
 mod tui;
 mod tui_forms;
+mod tui_loop;
 mod tui_servers;
 mod tui_variations;
 mod variations;

@@ -1,14 +1,11 @@
 //! Rules about the project itself that the compiler does not enforce.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
+
+use crate::support::files;
 
 fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
-}
-
-fn files(folder: &Path) -> Vec<PathBuf> {
-    let entries = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
-    entries.flat_map(|path| if path.is_dir() { files(&path) } else { vec![path] }).collect()
 }
 
 #[test]

@@ -89,7 +89,7 @@ impl App {
                 server.reporter.remark(&in_words(&changes));
                 self.say(format!("{lead}: {} · {} shows the diff", in_words(&changes), self.live_key("tool_changes")));
                 self.iteration.last_change = Some((server.name().into(), changes.into()));
-            } else if has_restarted {
+            } else if has_restarted && self.toast.is_none() {
                 self.say(format!("{lead}: its tools are the same"));
             }
         }
@@ -196,7 +196,8 @@ impl App {
     /// Restarts the servers that the flags name, or with none named, the one in view.
     pub(super) fn take_source_change(&mut self, sources: Box<Sources>, files: Result<Vec<PathBuf>, String>) -> Done {
         self.watch_sources(sources);
-        let Some(file) = files?.into_iter().next() else { return Ok(()) };
+self.toast = None;
+let Some(file) = files?.into_iter().next() else { return Ok(()) };
         let shown = self.loader.places.short(&file);
         let is_soon = self.iteration.last_stir.is_some_and(|stir| stir.elapsed() < ECHO);
         let echoes = match self.iteration.echoes.take() {

@@ -218,6 +218,10 @@ impl App {
 
     fn recall_selected(&mut self, intent: Intent) -> Done {
         if let Some(id) = self.activity.selected_call() {
+            // At once if it is on show, so that the next key finds the form open.
+            if let Some((_, Ok(record))) = self.activity.history.opened.clone().filter(|(shown, _)| *shown == id) {
+                return self.recall_stored(intent, (*record).clone());
+            }
             self.fetch(move |store| Ok(Fetched::Wanted(intent, Box::new(store.find(&id.to_string())?))));
             return Ok(());
         }
@@ -322,7 +326,7 @@ impl App {
             _ => return Err(format!("{name} is {}; see Servers", entry.standing())),
         }
         self.last_busy = None;
-        self.toast = Some(Styled::new(Tone::Muted, format!("Waiting for {name}…")));
+        
         self.awaiting_connection = Some((server, recalled));
         Ok(())
     }
@@ -356,7 +360,7 @@ impl App {
             let fresh = arguments.withheld.is_empty().then(|| self.workspace.withholding(&tool, &whole));
             return self.copy(self.workspace.spell(format, &tool, fresh.as_ref().unwrap_or(&arguments))?.into());
         }
-        self.toast.take_if(|toast| toast.plain().starts_with("Waiting for"));
+        
         if self.focus == Panel::Activity {
             self.tools.go_to(&tool);
             self.about_server = false;

@@ -31,7 +31,8 @@ fn random_event(random: &mut TestRng, screen: Rect) -> Event {
     use KeyCode::*;
     let mut below = |limit: usize| random.next_u32() as usize % limit;
     let mut pick = |letters: &str| Char(letters.chars().nth(below(letters.chars().count())).unwrap());
-    let (plain, control) = (pick("12345/[]+*:?aacdeeghijklmnNoorstuyzGJKY -0\"{}木é"), pick("ooonnrrspu_ykwjdxc"));
+    let (plain, control) =
+        (pick("12345/[]+*:?aacdeeghijklmnNoorstuyzGJKYCDHL$fpx -0\"{}木é"), pick("ooonnrrspu_ykwjdxc"));
     let named = [
         Enter, Enter, Tab, Tab, Tab, BackTab, Esc, Up, Down, Down, Left, Right, Right, Backspace, Delete, PageDown, End,
     ];

@@ -83,6 +83,14 @@ impl Serving {
         serde_json::from_str(&self.gets(&format!(r#""id":"{id}""#))).unwrap()
     }
 
+    /// Kills it outright, and gives all that it had written by then.
+    pub fn kill(mut self) -> String {
+        self.child.kill().unwrap();
+        // The reader lets go when the pipe has ended.
+        wait_until(|| Arc::strong_count(&self.stdout) == 1, || "the end of stdout".into());
+        self.stdout.lock().unwrap().concat()
+    }
+
     pub fn call(&mut self, name: &str) -> Value {
         self.ask("tools/call", json!({"name": name}))
     }

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 pub const LOUPE: &str = env!("CARGO_BIN_EXE_mcp-loupe");
 /// Only there so that a broken test ends.
-const PATIENCE: Duration = Duration::from_secs(30);
+const PATIENCE: Duration = Duration::from_secs(10);
 
 pub fn wait_until(mut holds: impl FnMut() -> bool, what: impl Fn() -> String) {
     let started = Instant::now();
@@ -30,6 +30,7 @@ pub fn is_running(id: &str) -> bool {
     state.is_ok_and(|state| state.trim_ascii().first().is_some_and(|state| *state != b'Z'))
 }
 
+pub const DATA: &str = ".local/share/mcp-loupe";
 pub const USER_FILE: &str = ".config/mcp-loupe/config.toml";
 
 pub fn words(line: &str) -> Vec<String> {
@@ -68,10 +69,30 @@ impl Home {
         self.read(name)
     }
 
-    pub fn command(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Command {
-        let mut command = Command::new(LOUPE);
-        command.args(args).current_dir(self.path()).env_clear().env("HOME", self.path());
+    /// Whether any file in the data folder holds these bytes.
+    pub fn stores(&self, text: &str) -> bool {
+        let holds = |file: &PathBuf| {
+            std::fs::read(file).is_ok_and(|bytes| memchr::memmem::find(&bytes, text.as_bytes()).is_some())
+        };
+        files(&self.path().join(DATA)).iter().any(holds)
+    }
+
+    fn program(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(self.path()).env_clear().env("HOME", self.path());
         command.env("PATH", std::env::var_os("PATH").unwrap()).stdin(Stdio::null());
+        command
+    }
+
+    pub fn command(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Command {
+        let mut command = self.program(LOUPE);
+        command.args(args);
+        command
+    }
+
+    pub fn shell(&self, script: &str) -> Command {
+        let mut command = self.program("sh");
+        command.arg(script);
         command
     }
 
@@ -125,4 +146,9 @@ impl Run {
     pub fn json(&self) -> serde_json::Value {
         serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error} in {self:#?}"))
     }
+}
+
+pub fn files(folder: &Path) -> Vec<PathBuf> {
+    let entries = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
+    entries.flat_map(|path| if path.is_dir() { files(&path) } else { vec![path] }).collect()
 }

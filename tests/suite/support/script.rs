@@ -2,6 +2,9 @@
 
 use super::Home;
 
+/// A case that answers a call with its own request, as structured content.
+pub const ECHO: &str = r#"*tools/call*) answer "{\"content\":[],\"structuredContent\":$line}";;"#;
+
 /// `cases` are arms of a `case` over the line received, tried before those of a sound older server with one tool,
 /// `t`. They may use `$id` and `answer JSON`. Every line received is appended to the file `received`.
 pub fn server(home: &Home, prologue: &str, cases: &str) -> &'static str {

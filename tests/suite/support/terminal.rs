@@ -45,7 +45,9 @@ impl Tui {
     }
 
     pub fn with_env(home: &Home, (cols, rows): (u16, u16), line: &str, env: &[(&str, &str)]) -> Tui {
-        let pair = native_pty_system().openpty(PtySize { rows, cols, ..PtySize::default() }).unwrap();
+        let pair = native_pty_system()
+            .openpty(PtySize { rows, cols, pixel_width: cols * 8, pixel_height: rows * 16 })
+            .unwrap();
         let mut command = CommandBuilder::new(LOUPE);
         command.args(words(line));
         command.cwd(home.path());
