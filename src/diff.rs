@@ -10,6 +10,7 @@ use crate::json::{self, Index, Type};
 use crate::mcp::{Block, ToolResult};
 use crate::styled::{Styled, Tone};
 use crate::text;
+use crate::wire::MASK;
 
 /// After this the rest is still right, but may show more lines as changed than it must.
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -68,16 +69,36 @@ pub fn lines(before: &str, after: &str) -> Vec<Styled> {
     lines
 }
 
-pub fn heading(before: &str, after: &str) -> Vec<Styled> {
-    vec![Styled::new(Tone::Error, format!("--- {before}")), Styled::new(Tone::Success, format!("+++ {after}"))]
+/// Two results compared.
+pub struct Diff {
+    /// Empty if they are the same.
+    pub lines: Vec<Styled>,
+    /// "2 lines removed, 1 added".
+    pub tally: String,
 }
 
-/// "2 lines removed, 1 added", for what [`lines`] gave.
-pub fn tally(lines: &[Styled]) -> String {
-    let count =
-        |wanted| lines.iter().filter(|line| line.spans.first().is_some_and(|(tone, _)| *tone == wanted)).count();
-    match lines {
-        [] => "The results are the same".into(),
-        _ => format!("{} removed, {} added", text::counted(count(Tone::Error), "line"), count(Tone::Success)),
+impl Diff {
+    /// Each side is a label and a text.
+    pub fn of((old_label, old): (&str, &str), (new_label, new): (&str, &str)) -> Diff {
+        let mut lines = lines(old, new);
+        let count =
+            |wanted| lines.iter().filter(|line| line.spans.first().is_some_and(|(tone, _)| *tone == wanted)).count();
+        let mut tally = match &lines[..] {
+            [] => "The results are the same".into(),
+            _ => format!("{} removed, {} added", text::counted(count(Tone::Error), "line"), count(Tone::Success)),
+        };
+        if old.contains(MASK) && new.contains(MASK) {
+            tally += ", but masked parts were not compared";
+        }
+        if !lines.is_empty() {
+            lines.splice(
+                ..0,
+                [
+                    Styled::new(Tone::Error, format!("--- {old_label}")),
+                    Styled::new(Tone::Success, format!("+++ {new_label}")),
+                ],
+            );
+        }
+        Diff { lines, tally }
     }
 }

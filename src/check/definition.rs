@@ -6,10 +6,23 @@ use super::{Finding, Mode, Rule, rules, schema};
 use crate::catalog::Tool;
 use crate::catalog::variation::name_fault;
 use crate::diagnose::{Breach, Problem};
+use crate::json::{Index, Json, Type};
 use crate::mcp::ServerInfo;
 use crate::text;
 
 const MOST_TOOLS: usize = 80;
+const MEMBER_TYPES: [(&str, Type, &str); 10] = [
+    ("/title", Type::String, "a string"),
+    ("/description", Type::String, "a string"),
+    ("/icons", Type::Array, "a list"),
+    ("/_meta", Type::Object, "an object"),
+    ("/annotations", Type::Object, "an object"),
+    ("/annotations/title", Type::String, "a string"),
+    ("/annotations/readOnlyHint", Type::Boolean, "a boolean"),
+    ("/annotations/destructiveHint", Type::Boolean, "a boolean"),
+    ("/annotations/idempotentHint", Type::Boolean, "a boolean"),
+    ("/annotations/openWorldHint", Type::Boolean, "a boolean"),
+];
 
 /// The hosts' rules that a well-formed name breaks. `server` is what the host calls the server.
 pub fn of_name(name: &str, server: &str) -> impl Iterator<Item = &'static Rule> + use<> {
@@ -31,6 +44,16 @@ pub fn of_description(description: &str) -> Option<&'static Rule> {
     }
 }
 
+fn mistyped_members(tool: &Tool) -> Vec<Finding> {
+    let Ok(definition) = Index::shallow(tool.raw.clone(), 2) else { return Vec::new() };
+    let mistyped = |(path, wanted, words): (&str, Type, &str)| {
+        let member = path.split('/').skip(1).try_fold(definition.root(), Json::get)?;
+        let detail = format!("{} is not {words}", text::excerpt_bytes(member.raw(), 40));
+        (member.kind() != wanted).then(|| Finding::new(&rules::MEMBER_TYPE, tool, path, detail))
+    };
+    MEMBER_TYPES.into_iter().filter_map(mistyped).collect()
+}
+
 /// With its variation applied, since that is what an agent is given.
 pub fn of_tool(tool: &Tool, modes: &[Mode]) -> Vec<Finding> {
     let mut findings: Vec<_> = match name_fault(&tool.name) {
@@ -41,6 +64,7 @@ pub fn of_tool(tool: &Tool, modes: &[Mode]) -> Vec<Finding> {
     let length = || text::counted(description.chars().count(), "character");
     findings.extend(description.trim().is_empty().then(|| Finding::new(&rules::DESCRIPTION, tool, "/description", "")));
     findings.extend(of_description(&description).map(|rule| Finding::new(rule, tool, "/description", length())));
+    findings.extend(mistyped_members(tool));
     findings.extend(schema::check(tool));
     findings.retain(|finding| finding.rule.mode.is_none_or(|mode| modes.contains(&mode)));
     findings

@@ -49,6 +49,8 @@ rules! {
         "A call names its tool, so only one of them can be reached.", "Make the names unique.";
     NAME "name" Error, "The name is ill-formed",
         "MCP asks for 1 to 128 of A-Z a-z 0-9 _ - and the dot.", "Rename the tool.";
+    MEMBER_TYPE "member-type" Error, "A member of the definition has the wrong type",
+        "The SDKs refuse the whole list over it.", "Give it the type that MCP asks for, or leave it out.";
     SCHEMA_ROOT "schema-root" Error, "The input schema is not that of an object",
         "MCP requires it, and the SDKs refuse the whole list without it.", "Give it \"type\": \"object\" at its root.";
     SCHEMA "schema" Error, "The schema is invalid",
@@ -62,6 +64,8 @@ rules! {
         "Agents choose by it. Amazon Q fails every request without one (2025-06).", "Say what it does and when to use it.";
     REQUIRED "required-unknown" Warning, "A required property is not defined",
         "An agent cannot know what to give.", "Define it under properties, or take it out of required.";
+    OUTPUT_ROOT "output-root" Warning, "The output schema is not that of an object",
+        "Clients from before 2026-07-28 refuse the whole list over it.", "Wrap the result in an object.";
     UNCHECKABLE "uncheckable" Warning, "The schema cannot be used to validate",
         "Its dialect or a pattern is not one that validators know.", "Use draft 2020-12 and ECMA-262 patterns.";
     NAME_DOT "name-dot" Warning, "The name has a dot",

@@ -81,6 +81,9 @@ impl Walk<'_> {
                 return;
             }
         }
+        if !self.is_input && root["type"] != "object" {
+            self.found(&rules::OUTPUT_ROOT, path, "");
+        }
         self.validity(path);
         self.visit(root, path);
         if self.is_input {

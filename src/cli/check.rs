@@ -21,7 +21,7 @@ pub async fn run(args: CheckArgs, cli: &Cli) -> Result<(), Fault> {
             Fault::usage(format!("Cannot compare with {}: {why}", path.display()), "Save one with: export raw -o FILE")
         })
     };
-    let baseline = args.against.as_ref().map(read).transpose()?;
+    let baseline = args.against.as_ref().map(read).transpose()?.map(|saved| saved.with_any_tag(&args.filter.tags));
     let mode =
         |mode: &CheckMode| if let CheckMode::OpenaiStrict = mode { Mode::OpenAiStrict } else { Mode::GeminiParameters };
     let modes: Vec<_> = args.modes.iter().map(mode).collect();

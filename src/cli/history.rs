@@ -25,6 +25,15 @@ pub(super) fn with_store<T>(work: impl FnOnce(&mut Database) -> Result<T, StoreE
 
 pub fn run(args: HistoryArgs, cli: &Cli) -> Result<(), Fault> {
     let output = Output::default();
+    // Above all, clear must not seem to be about one server and erase them all.
+    if args.command.is_some()
+        && (cli.chooses_servers() || !args.query.is_empty() || args.pinned || args.limit.is_some())
+    {
+        return Err(Fault::usage(
+            "This history command takes no server and no filter",
+            "history remove erases one call.",
+        ));
+    }
     match args.command {
         None => list(&args, cli, &output),
         Some(HistoryCommand::Show { call, json, wire }) => {
@@ -41,16 +50,13 @@ pub fn run(args: HistoryArgs, cli: &Cli) -> Result<(), Fault> {
         Some(HistoryCommand::Unpin { call }) => {
             output.done(format!("Unpinned #{}", with_store(|store| store.pin(&call, None))?))
         }
-        Some(HistoryCommand::Remove { call }) => {
-            output.done(format!("Erased #{}", with_store(|store| store.remove(&call))?))
-        }
+        Some(HistoryCommand::Remove { call }) => output.done(with_store(|store| store.remove(&call))?),
         Some(HistoryCommand::Diff { first, second }) => {
             let (before, after) = with_store(|store| match (store.find(&first)?, second) {
                 (first, Some(second)) => Ok((first, store.find(&second)?)),
                 (only, None) => Ok((store.previous(&only)?, only)),
             })?;
-            let (heading, lines) = before.compared_with(&after)?;
-            results::print_diff(heading, &lines, &output)
+            results::print_diff(before.compared_with(&after)?, &output)
         }
         Some(HistoryCommand::Clear { keep_pins }) => {
             let recordings = tap::erase_recordings(&places()?.data_folder()).map_err(|error| {
@@ -70,7 +76,11 @@ pub fn run(args: HistoryArgs, cli: &Cli) -> Result<(), Fault> {
 }
 
 fn list(args: &HistoryArgs, cli: &Cli, output: &Output) -> Result<(), Fault> {
-    let (filter, servers) = (Filter::new(&args.query.join(" ")), &cli.servers.selected);
+    let mut servers = cli.servers.selected.clone();
+    if servers.is_empty() && cli.chooses_servers() {
+        servers.extend(super::selection::load(&mut cli.loader()?)?.entries.into_iter().map(|entry| entry.name));
+    }
+    let filter = Filter::new(&args.query.join(" "));
     let passes = |call: &Summary| {
         filter.passes(call)
             && (servers.is_empty() || servers.contains(&call.server))
@@ -128,6 +138,7 @@ fn table(calls: &[Summary]) -> Vec<Styled> {
 fn show(record: &Record, output: &Output) -> Result<(), Fault> {
     let heading = |text: &str| output.lines(&[Styled::default(), Styled::new(Tone::Accent, text)]);
     output.lines(&record.summary.heading())?;
+    output.lines(&[Styled::new(Tone::Muted, record.target.description())])?;
     heading("arguments")?;
     match record.stored_arguments() {
         Ok(arguments) => output.data(json::pretty(arguments.json.as_bytes()).as_bytes()),

@@ -10,17 +10,30 @@ use super::session::{Connected, Session, ask_hidden};
 use super::{Cli, Fault, results};
 use crate::catalog::Tool;
 use crate::config::{Config, Entry, Loader, Selection};
+use crate::diff::{Diff, comparable_result};
 use crate::form::{Arguments, Draft, split_pair};
 use crate::history::{Record, Whence};
 
 pub async fn run(args: ReplayArgs, cli: &Cli) -> Result<(), Fault> {
     let record = with_store(|store| store.find(&args.call))?;
     record.stored_arguments()?;
+    if let Some(format) = args.sending.format.filter(|_| args.pairs.is_empty() && !cli.chooses_servers())
+        && let Some(text) = record.spelled(format.into(), &places()?.project)?
+    {
+        return super::output::Output::default().data(text.as_bytes());
+    }
     // What can be refused without a server is refused before one starts.
     call::type_pairs(&mut Draft::default(), &args.pairs)?;
     let before = args.diff.then(|| record.result()).transpose()?;
     let (config, entry) = server(&record, cli)?;
     let prepared = Prepared::new(&args.sending)?;
+    if record.summary.via == "tap" && !cli.chooses_servers() && matches!(record.target.whence, Whence::Typed(_)) {
+        super::output::Output::default().note(
+            crate::styled::Tone::Muted,
+            "note",
+            "the server gets this shell's environment; its host's was not recorded",
+        );
+    }
     let session = Session::with(cli, &config, vec![entry], crate::workspace::Listings::Once)?;
     prepared
         .run(session, async |session| {
@@ -40,14 +53,12 @@ pub async fn run(args: ReplayArgs, cli: &Cli) -> Result<(), Fault> {
             match (&before, &outcome.result) {
                 (Some(before), Ok(_) | Err(crate::diagnose::Failure::Rpc(_))) => {
                     // The stored result is masked, so the new one must be too.
-                    let after = session
-                        .workspace
-                        .monitor
-                        .secrets()
-                        .mask_text(&crate::diff::comparable_result(&outcome.result))
-                        .into_owned();
-                    let lines = crate::diff::lines(&crate::diff::comparable_result(before), &after);
-                    results::print_diff(crate::diff::heading(&record.label(), "now"), &lines, session.output)
+                    let secrets = Arc::unwrap_or_clone(session.workspace.monitor.secrets()).for_keeping();
+                    let (before, after) = (comparable_result(before), comparable_result(&outcome.result));
+                    results::print_diff(
+                        Diff::of((&record.label(), &before), ("now", &secrets.mask_text(&after))),
+                        session.output,
+                    )
                 }
                 _ => results::print(&tool, &outcome.result, &args.sending, session.output),
             }
@@ -58,7 +69,7 @@ pub async fn run(args: ReplayArgs, cli: &Cli) -> Result<(), Fault> {
 /// The server that the flags name, or with none, the one that the call went to.
 fn server(record: &Record, cli: &Cli) -> Result<(Config, Entry), Fault> {
     let mut loader = cli.loader()?;
-    if loader.selection.typed.is_empty() && !cli.names_servers() {
+    if !cli.chooses_servers() {
         let (target, places) = (&record.target, places()?);
         let entry = target.entry(&places)?;
         // For the variations, with their confirmations, that applied where the call was made.

@@ -10,10 +10,11 @@ use super::output::Output;
 use super::{Exit, Fault};
 use crate::catalog::Tool;
 use crate::diagnose::{Diagnosis, Failure};
+use crate::diff::Diff;
 use crate::json::{self, Index, Query};
 use crate::mcp::{Block, ToolResult};
-use crate::styled::{Styled, Tone};
-use crate::{check, diff, files, text};
+use crate::styled::Tone;
+use crate::{check, files, text};
 
 pub fn print(tool: &Tool, result: &Result<ToolResult, Failure>, flags: &Sending, output: &Output) -> Result<(), Fault> {
     let result = result.as_ref().map_err(|failure| failed(failure, flags.json, output))?;
@@ -76,11 +77,9 @@ fn save_binaries(tool: &Tool, result: &ToolResult, folder: &Path, output: &Outpu
 }
 
 /// Like `diff`, it prints nothing and succeeds if there is no difference.
-pub fn print_diff(heading: Vec<Styled>, lines: &[Styled], output: &Output) -> Result<(), Fault> {
-    if !lines.is_empty() {
-        output.lines(&[&heading, lines].concat())?;
-    }
-    output.note(Tone::Muted, "diff", &diff::tally(lines));
+pub fn print_diff(Diff { lines, tally }: Diff, output: &Output) -> Result<(), Fault> {
+    output.lines(&lines)?;
+    output.note(Tone::Muted, "diff", &tally);
     if lines.is_empty() { Ok(()) } else { Err(Fault::reported(Exit::Refused as u8)) }
 }
 

@@ -35,6 +35,10 @@ impl Cli {
         self.servers.config.is_some() || !self.servers.selected.is_empty()
     }
 
+    pub(super) fn chooses_servers(&self) -> bool {
+        self.names_servers() || self.servers.url.is_some() || self.servers.demo || self.server_command.is_some()
+    }
+
     pub fn loader(&self) -> Result<Loader, Fault> {
         let (flags, places) = (&self.servers, places()?);
         let definitions = self.definitions(Template::literal, &places)?;

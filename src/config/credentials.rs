@@ -19,17 +19,49 @@ pub fn variable_name(words: &str) -> String {
     if name.starts_with(|c: char| c.is_ascii_alphabetic()) { name } else { format!("MCP_{name}") }
 }
 
-/// The variable to stand for a credential in a command: the one that has this value now, or one named after its holder.
-pub fn variable_for(holder: &str, value: &str) -> String {
-    let holding = std::env::vars_os().filter(|(_, own)| own == value).filter_map(|(name, _)| name.into_string().ok());
-    let fit = holding.filter(|name| *name == variable_name(name) && (is_credential_name(name) || value.len() >= 12));
-    let named = || variable_name(if holder.eq_ignore_ascii_case("authorization") { "token" } else { holder });
-    fit.min_by_key(|name| (name != holder, !is_credential_name(name))).unwrap_or_else(named)
+/// Gives each credential of one server a variable of its own.
+pub struct Variables {
+    server: String,
+    /// By name, with the value that each stands for.
+    given: Vec<(String, String)>,
+}
+
+impl Variables {
+    pub fn of(server: &str) -> Variables {
+        Variables { server: server.into(), given: Vec::new() }
+    }
+
+    /// A name that we make up starts with the server's, so that it never picks up a variable meant for something else.
+    pub fn named_after(&mut self, holder: &str, value: &str) -> String {
+        let wanted = match holder {
+            _ if holder == variable_name(holder) => holder.to_owned(),
+            _ if holder.eq_ignore_ascii_case("authorization") => variable_name(&format!("{} token", self.server)),
+            _ => {
+                variable_name(&format!("{} {}", self.server, holder.trim_start_matches("X-").trim_start_matches("x-")))
+            }
+        };
+        let is_free = |name: &String| self.given.iter().all(|(other, held)| other != name || held == value);
+        let name =
+            crate::text::numberings("_").map(|number| format!("{wanted}{number}")).find(is_free).unwrap_or_default();
+        self.given.push((name.clone(), value.into()));
+        name
+    }
+
+    /// For a command that is run here: the variable that has this value now, if one does.
+    pub fn holding(&mut self, holder: &str, value: &str) -> String {
+        let holding =
+            std::env::vars_os().filter(|(_, own)| own == value).filter_map(|(name, _)| name.into_string().ok());
+        let fit =
+            holding.filter(|name| *name == variable_name(name) && (is_credential_name(name) || value.len() >= 12));
+        let known = self.given.iter().find(|(_, held)| held == value).map(|(name, _)| name.clone());
+        let best = known.or_else(|| fit.min_by_key(|name| (name != holder, !is_credential_name(name))));
+        self.named_after(best.as_deref().unwrap_or(holder), value)
+    }
 }
 
 impl Definition {
     /// Calls `replace` with the holder and value of each literal credential, and puts what it returns in its place.
-    fn replace_credentials(&self, mut replace: impl FnMut(&str, &str) -> Part) -> Definition {
+    pub fn replace_credentials(&self, mut replace: impl FnMut(&str, &str) -> Part) -> Definition {
         let mut visit = |place: Place, template: &mut Template| {
             let written = template.written();
             let (mut parts, mut copied) = (Vec::new(), 0);
@@ -84,20 +116,10 @@ impl Definition {
     /// The definition with a variable for each literal credential, and what those were.
     /// No variable gets the name of one in `taken` that stands for something else.
     pub fn without_credentials(&self, server: &str, taken: &[Literal]) -> (Definition, Vec<Literal>) {
-        let mut literals: Vec<Literal> = Vec::new();
+        let given = taken.iter().map(|literal| (literal.variable.clone(), literal.value.clone())).collect();
+        let (mut literals, mut variables) = (Vec::new(), Variables { server: server.into(), given });
         let definition = self.replace_credentials(|holder, value| {
-            let wanted = match holder {
-                _ if holder == variable_name(holder) => holder.to_owned(),
-                _ if holder.eq_ignore_ascii_case("authorization") => variable_name(&format!("{server} token")),
-                _ => variable_name(&format!("{server} {}", holder.trim_start_matches("X-").trim_start_matches("x-"))),
-            };
-            let is_free = |name: &String| {
-                taken.iter().chain(&literals).all(|other| other.variable != *name || other.value == value)
-            };
-            let variable = crate::text::numberings("_")
-                .map(|number| format!("{wanted}{number}"))
-                .find(is_free)
-                .unwrap_or_default();
+            let variable = variables.named_after(holder, value);
             literals.push(Literal { holder: holder.into(), variable: variable.clone(), value: value.into() });
             Part::variable(&variable)
         });

@@ -26,7 +26,7 @@ mod source;
 mod template;
 mod trust;
 
-pub use credentials::{Literal, variable_for, variable_name};
+pub use credentials::{Literal, Variables, variable_name};
 pub use curate::VariationEdit;
 pub use definition::{Connection, Definition, Input, Remote, Stdio, Tuning};
 pub use edit::Change;

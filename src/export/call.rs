@@ -1,17 +1,18 @@
 //! One call, to be taken elsewhere: as our own command, as `curl` or as JSON. Credentials become shell variables.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use percent_encoding::percent_decode_str;
 
 use crate::catalog::Tool;
-use crate::config::{Connection, Part, Template, variable_for, variable_name};
+use crate::config::{Connection, Definition, Part, Template, Variables, variable_name};
 use crate::history::{Target, Whence, Withholding};
 use crate::json::{self, ObjectWriter};
-use crate::mcp::envelope;
+use crate::mcp::{Post, envelope};
 use crate::source::Source;
 use crate::text;
-use crate::transport::Pairs;
+
 use crate::wire::{Piece, Secrets};
 
 /// Linux takes 128 KiB in one argument. A shell's own `printf` has no limit.
@@ -50,32 +51,57 @@ fn in_json(variable: &str) -> String {
     format!(r#""$(printf %s {} | sed 's/[\\"]/\\&/g')""#, expansion(variable))
 }
 
-/// Stops a script whose body needs a variable that is not set. Inside `$(…)` or a pipe, that would end only a subshell.
-fn guard(secrets: &Secrets, body: &str) -> String {
-    let variable = |(span, name): (std::ops::Range<usize>, &str)| expansion(&variable_for(name, &body[span]));
-    let needed: std::collections::BTreeSet<_> = secrets.find(body.as_bytes()).into_iter().map(variable).collect();
-    if needed.is_empty() { String::new() } else { format!(": {} &&\n", Vec::from_iter(needed).join(" ")) }
+/// Spells texts for one script, with a variable for each credential in them.
+struct Script {
+    secrets: Secrets,
+    variables: Variables,
+    /// Those in JSON. Inside `$(…)` or a pipe, a missing one would end only a subshell.
+    guarded: BTreeSet<String>,
 }
 
-fn spelled(pieces: Vec<Piece>, expand: fn(&str) -> String) -> String {
-    let piece = |piece| match piece {
-        Piece::Text("") => String::new(),
-        Piece::Text(text) => quoted(text),
-        Piece::Secret { name, value } => expand(&variable_for(name, value)),
-    };
-    pieces.into_iter().map(piece).collect()
-}
+impl Script {
+    fn new(server: &str, secrets: Secrets) -> Script {
+        Script { secrets, variables: Variables::of(server), guarded: BTreeSet::new() }
+    }
 
-/// The arguments on one line, with a stand-in for each withheld value, which `secrets` then knows by its variable.
-fn with_stand_ins(arguments: &Withholding, secrets: &mut Secrets) -> String {
-    // Digits pass for a string and for a number.
-    let mut stand_ins = 7_193_846_502_817_300u64..;
-    let (json, _) = arguments.restored(|withheld| {
-        let stand_in = stand_ins.next()?.to_string();
-        secrets.add(&variable_name(withheld.setting.as_ref().unwrap_or(&withheld.path)), &stand_in);
-        Some(stand_in)
-    });
-    json::compact(json.as_bytes())
+    /// The arguments on one line, with a stand-in for each credential.
+    fn arguments(&mut self, arguments: &Withholding) -> String {
+        // Digits pass for a string and for a number.
+        let mut stand_ins = std::collections::HashMap::new();
+        let mut stand_in = |holder: String| {
+            let next = (7_193_846_502_817_300 + stand_ins.len() as u64).to_string();
+            let stand_in = stand_ins.entry(holder.clone()).or_insert(next);
+            self.secrets.add(&holder, stand_in);
+            Some(stand_in.clone())
+        };
+        // With a space in it, a path is never taken for the name of a variable.
+        let (json, _) = arguments.restored(|withheld| {
+            withheld.made_with(|setting| stand_in(setting.into())).or_else(|| stand_in(format!("{} ", withheld.path)))
+        });
+        json::compact(json.as_bytes())
+    }
+
+    /// A line break at the end is left out. With it, a short credential can be told in a header's line.
+    fn spell(&mut self, text: &str, is_json: bool) -> String {
+        let piece = |piece| match piece {
+            Piece::Text("\n") => String::new(),
+            Piece::Text(text) => quoted(text.strip_suffix('\n').unwrap_or(text)),
+            Piece::Secret { name, value } => {
+                let variable = self.variables.holding(name, value);
+                self.guarded.extend(is_json.then(|| expansion(&variable)));
+                if is_json { in_json(&variable) } else { expansion(&variable) }
+            }
+        };
+        self.secrets.pieces(&if is_json { text::visible(text) } else { text.into() }).into_iter().map(piece).collect()
+    }
+
+    fn finish(self, commands: &str) -> String {
+        if self.guarded.is_empty() {
+            commands.into()
+        } else {
+            format!(": {} &&\n{commands}", Vec::from_iter(self.guarded).join(" "))
+        }
+    }
 }
 
 /// `program` with `flag` and `input` as its last arguments, or if that is too long, with `input` on stdin.
@@ -124,13 +150,15 @@ pub fn command(target: &Target, tool: &str, arguments: &Withholding, force: bool
     let tool = if tool.starts_with('-') { format!("{}/{tool}", target.name) } else { tool.into() };
     let program = format!("mcp-loupe call {}", quoted(&tool));
     let rest = format!("{} {}", if force { " --force" } else { "" }, server_flags(target, here).join(" "));
-    let mut secrets = Secrets::default();
-    match with_stand_ins(arguments, &mut secrets) {
-        none if none == "{}" => program + &rest,
-        json => {
-            given(&program, ("--args", "--args -"), &spelled(secrets.pieces(&text::visible(&json)), in_json), &rest)
-        }
+    let mut script = Script::new(&target.name, Secrets::default());
+    for part in target.typed().iter().flat_map(Definition::placeholders) {
+        script.variables.named_after(&if let Part::Input(name) = part { name } else { continue }, "");
     }
+    let command = match script.arguments(arguments) {
+        none if none == "{}" => program + &rest,
+        json => given(&program, ("--args", "--args -"), &script.spell(&json, true), &rest),
+    };
+    script.finish(&command)
 }
 
 pub fn json(tool: &str, arguments: &Withholding) -> String {
@@ -140,52 +168,64 @@ pub fn json(tool: &str, arguments: &Withholding) -> String {
 
 /// A script that needs nothing from us: it opens its own session where the server wants one.
 pub fn curl(source: &dyn Source, tool: &Tool, arguments: &Withholding, secrets: &Secrets) -> Result<String, String> {
-    let mut secrets = secrets.clone();
-    let recipe = source.recipe(tool.source(), &with_stand_ins(arguments, &mut secrets))?;
-    let word_with = |text: &str, expand| spelled(secrets.pieces(text), expand);
-    let word = |text: &str| word_with(text, expansion);
+    let mut script = Script::new(&tool.server, secrets.clone());
+    let recipe = source.recipe(tool.source(), &script.arguments(arguments))?;
+    let call = request(&recipe.call, &mut script);
+    let commands = match &recipe.session {
+        None => call.text("", &[]),
+        Some([initialize, initialized]) => {
+            let (opening, ready) = (request(initialize, &mut script), request(initialized, &mut script));
+            let session = [r#"-H "mcp-session-id: $session""#];
+            let opening = opening.text(" -o /dev/null -w '%header{mcp-session-id}'", &[]);
+            format!(
+                "session=$({opening}) &&\n{} &&\n{}",
+                ready.text(" -o /dev/null", &session),
+                call.text("", &session)
+            )
+        }
+    };
+    Ok(script.finish(&commands))
+}
 
-    // curl encodes these parts itself, so that a variable can hold the plain value.
-    let (mut url, mut options) = (recipe.address.url, Vec::new());
-    if !url.username().is_empty() || url.password().is_some() {
-        let user = format!("{}:{}", url.username(), url.password().unwrap_or_default());
-        options.push(format!("-u {}", word(&percent_decode_str(&user).decode_utf8_lossy())));
-        let _ = url.set_username("").and(url.set_password(None));
-    }
-    if !secrets.find(url.query().unwrap_or_default().as_bytes()).is_empty() {
-        let name = |name: &str| url::form_urlencoded::byte_serialize(name.as_bytes()).collect::<String>();
-        options.extend(
-            url.query_pairs().map(|(key, value)| format!("--url-query {}", word(&format!("{}={value}", name(&key))))),
-        );
-        url.set_query(None);
-    }
-    options.extend(recipe.address.ca_file.map(|file| format!("--cacert {}", quoted(&file.to_string_lossy()))));
+/// One run of curl, with all its words quoted.
+struct Curl {
+    url: String,
+    options: Vec<String>,
+    body: String,
+}
 
-    let request = |(headers, body): &(Pairs, String), flags: &str, more: Option<&str>| {
-        let header = |(name, value): &(String, String)| {
-            // A short credential is known only in a whole line, and curl takes `name:` to mean no such header.
-            let line = if value.is_empty() { format!("{name};") } else { format!("{name}: {value}\n") };
-            let mut pieces = secrets.pieces(&line);
-            if let Some(Piece::Text(last)) = pieces.last_mut() {
-                *last = last.trim_end_matches('\n');
-            }
-            format!("-H {}", spelled(pieces, expansion))
-        };
-        let lines = options.iter().cloned().chain(headers.iter().map(header)).chain(more.map(String::from));
+impl Curl {
+    fn text(&self, flags: &str, more: &[&str]) -> String {
+        let options = self.options.iter().map(String::as_str).chain(more.iter().copied());
         let program = format!(
             "curl -gsS{flags} {}{} \\\n ",
-            word(url.as_str()),
-            lines.map(|line| format!(" \\\n  {line}")).collect::<String>()
+            self.url,
+            options.map(|option| format!(" \\\n  {option}")).collect::<String>()
         );
-        given(&program, ("--data-raw", "--data-binary @-"), &word_with(&text::visible(body), in_json), "")
-    };
-    Ok(guard(&secrets, &recipe.call.1) + &match &recipe.opening {
-        None => request(&recipe.call, "", None),
-        Some([initialize, initialized]) => {
-            let session = Some(r#"-H "mcp-session-id: $session""#);
-            let opening = request(initialize, " -o /dev/null -w '%header{mcp-session-id}'", None);
-            let (ready, call) = (request(initialized, " -o /dev/null", session), request(&recipe.call, "", session));
-            format!("session=$({opening}) &&\n{ready} &&\n{call}")
+        given(&program, ("--data-raw", "--data-binary @-"), &self.body, "")
+    }
+}
+
+fn request(Post { address, body }: &Post, script: &mut Script) -> Curl {
+    // curl encodes these parts itself, so that a variable can hold the plain value.
+    let (mut url, mut options) = (address.url.clone(), Vec::new());
+    if !url.username().is_empty() || url.password().is_some() {
+        let user = format!("{}:{}", url.username(), url.password().unwrap_or_default());
+        options.push(format!("-u {}", script.spell(&percent_decode_str(&user).decode_utf8_lossy(), false)));
+        let _ = url.set_username("").and(url.set_password(None));
+    }
+    if !script.secrets.find(url.query().unwrap_or_default().as_bytes()).is_empty() {
+        for (name, value) in url.query_pairs() {
+            let name: String = url::form_urlencoded::byte_serialize(name.as_bytes()).collect();
+            options.push(format!("--url-query {}", script.spell(&format!("{name}={value}"), false)));
         }
-    })
+        url.set_query(None);
+    }
+    options.extend(address.ca_file.iter().map(|file| format!("--cacert {}", quoted(&file.to_string_lossy()))));
+    for (name, value) in &address.headers {
+        // To curl, `name:` means that there is no such header.
+        let line = if value.is_empty() { format!("{name};") } else { format!("{name}: {value}\n") };
+        options.push(format!("-H {}", script.spell(&line, false)));
+    }
+    Curl { url: script.spell(url.as_str(), false), options, body: script.spell(body, true) }
 }

@@ -8,6 +8,8 @@ use bytes::Bytes;
 use super::{Status, Summary, Target, Withholding};
 use crate::catalog::Tool;
 use crate::diagnose::{Diagnosis, Failure, RpcError};
+use crate::diff::Diff;
+use crate::export::call::{self as spelling, Format};
 use crate::form::Arguments;
 use crate::json::{Index, ObjectWriter};
 use crate::mcp::{Block, ToolResult};
@@ -52,11 +54,10 @@ pub struct Record {
 }
 
 impl Finished {
-    pub fn record(self, mut secrets: Arc<Secrets>) -> Record {
+    pub fn record(self, secrets: Arc<Secrets>) -> Record {
+        let mut secrets = Arc::unwrap_or_clone(secrets).for_keeping();
         let credentials = self.arguments.credentials();
-        if !credentials.is_empty() {
-            self.arguments.add_credentials_to(Arc::make_mut(&mut secrets));
-        }
+        self.arguments.add_credentials_to(&mut secrets);
         let arguments = Withholding::new(self.arguments.json(), credentials, &secrets, &self.settings);
         let ending = secrets.mask(&match &self.result {
             Ok(result) => result.raw.clone(),
@@ -69,7 +70,11 @@ impl Finished {
         let (status, via, server) = (Status::of(&self.result), self.via, &self.target.name);
         let (tool, source_name) = (&self.tool.name, &self.tool.source().name);
         let said = match &self.result {
-            Ok(result) => result.texts().next().or(result.structured.as_ref()).map(|text| secrets.mask(text)),
+            Ok(result) => result
+                .texts()
+                .next()
+                .or(result.structured.as_ref())
+                .map(|text| secrets.mask(&text.slice(..text.len().min(64 << 10)))),
             Err(_) => Some(ending.clone()),
         };
         let words = format!(
@@ -155,8 +160,8 @@ impl Record {
         format!("#{id} {server}/{tool} at {}", self.summary.full_time())
     }
 
-    /// A heading, which also shows the arguments if they differ, and the diff of the two results.
-    pub fn compared_with(&self, after: &Record) -> Result<(Vec<Styled>, Vec<Styled>), Diagnosis> {
+    /// Its labels also show the arguments, if those differ.
+    pub fn compared_with(&self, after: &Record) -> Result<Diff, Diagnosis> {
         let json = |call: &Record| call.arguments.as_ref().map(|arguments| arguments.json.clone());
         let label = |call: &Record| {
             if json(self) == json(after) {
@@ -166,7 +171,24 @@ impl Record {
             }
         };
         let (old, new) = (diff::comparable_result(&self.result()?), diff::comparable_result(&after.result()?));
-        Ok((diff::heading(&label(self), &label(after)), diff::lines(&old, &new)))
+        Ok(Diff::of((&label(self), &old), (&label(after), &new)))
+    }
+
+    /// The call in a format that needs no connection to its server. `here` is where a command would be run.
+    pub fn spelled(&self, format: Format, here: &std::path::Path) -> Result<Option<String>, Diagnosis> {
+        let arguments = self.stored_arguments()?;
+        Ok(match format {
+            Format::Json => Some(spelling::json(&self.source_name, arguments)),
+            // The server may have been given them unchecked, and must get them so again.
+            Format::Command => Some(spelling::command(
+                &self.target,
+                &self.summary.tool,
+                arguments,
+                self.summary.status != Status::Ok,
+                here,
+            )),
+            Format::Curl => None,
+        })
     }
 
     /// All but the wire, as JSON.

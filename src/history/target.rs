@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::config::{self, Connection, Definition, Entry, Loader, Part, Places, Scope, Selection, Template};
+use crate::config::{self, Connection, Definition, Entry, Loader, Part, Places, Scope, Selection, Template, Variables};
 use crate::diagnose::Diagnosis;
 use crate::mcp::Revision;
 use crate::wire::{Piece, Secrets};
@@ -35,25 +35,21 @@ pub struct Target {
 }
 
 /// The definition with an input for each credential, named after the variable that holds it now, if one does.
-fn with_inputs(definition: &Definition, secrets: &Secrets) -> Definition {
-    let (mut definition, literals) = definition.without_credentials("", &[]);
-    let input = |holder: &str, value: &str| Part::Input(config::variable_for(holder, value));
-    let parts = |part: &Part| match part {
-        Part::Variable { name, .. } => {
-            let literal = literals.iter().find(|literal| literal.variable == *name);
-            vec![literal.map_or_else(|| part.clone(), |literal| input(name, &literal.value))]
-        }
+fn with_inputs(definition: &Definition, server: &str, secrets: &Secrets) -> Definition {
+    let mut variables = Variables::of(server);
+    let mut definition = definition.replace_credentials(|holder, value| Part::Input(variables.holding(holder, value)));
+    let mut parts = |part: &Part| match part {
         Part::Text(text) => {
             let part = |piece| match piece {
                 Piece::Text(text) => Part::Text(text.into()),
-                Piece::Secret { name, value } => input(name, value),
+                Piece::Secret { name, value } => Part::Input(variables.holding(name, value)),
             };
             secrets.pieces(text).into_iter().map(part).collect()
         }
         _ => vec![part.clone()],
     };
     for template in definition.templates_mut() {
-        *template = template.parts().iter().flat_map(parts).collect::<Template>();
+        *template = template.parts().iter().flat_map(&mut parts).collect::<Template>();
     }
     definition
 }
@@ -69,7 +65,7 @@ impl Target {
                 fingerprint: entry.fingerprint().filter(|_| origin.scope != Scope::User),
             },
             (None, Ok(definition)) if entry.is_from_command_line() => {
-                Whence::Typed(with_inputs(definition, secrets).fields())
+                Whence::Typed(with_inputs(&definition.clone().rebased(folder), &entry.name, secrets).fields())
             }
             _ => Whence::Demo,
         };
@@ -94,6 +90,44 @@ impl Target {
                 let folder = folder.components().collect::<PathBuf>();
                 serde_json::json!([folder.to_string_lossy(), fields.get("command"), fields.get("args")])
             }
+        }
+    }
+
+    /// Whether a call to one goes where a call to the other does: also its environment and headers are the same.
+    pub fn is_same_as(&self, other: &Target) -> bool {
+        let settings = |target: &Target| {
+            let mut fields = target
+                .typed()
+                .map(|typed| {
+                    typed
+                        .map_parts(|part| {
+                            if let Part::Text(_) = part { part.clone() } else { Part::Text(crate::wire::MASK.into()) }
+                        })
+                        .fields()
+                })
+                .unwrap_or_default();
+            fields.retain(|key, _| !["cwd", "protocol"].contains(&key.as_str()));
+            fields
+        };
+        self.identity() == other.identity() && settings(self) == settings(other)
+    }
+
+    /// Its command or address, or its file.
+    pub fn description(&self) -> String {
+        match (&self.whence, self.typed()) {
+            (Whence::File { path, name, .. }, _) => format!("{name} in {path}"),
+            (_, Some(typed)) => {
+                let named = match &typed.connection {
+                    Connection::Stdio(stdio) => {
+                        stdio.env.iter().map(|(name, value)| format!(" · {name}={value}")).collect()
+                    }
+                    Connection::Remote(remote) => {
+                        remote.headers.iter().map(|(name, value)| format!(" · {name}: {value}")).collect::<String>()
+                    }
+                };
+                format!("{}{named} · in {}", typed.target(), self.folder)
+            }
+            (_, None) => "the demo".into(),
         }
     }
 
@@ -148,9 +182,12 @@ impl Target {
         entry.definition.iter_mut().for_each(|own| own.tuning.protocol = pinned.or(own.tuning.protocol));
         if let Ok(Definition { connection: Connection::Stdio(stdio), .. }) = &mut entry.definition
             && Path::new(&self.folder) != places.project
-            && Path::new(&self.folder).is_dir()
         {
-            stdio.cwd.get_or_insert_with(|| Template::literal(&self.folder));
+            // Elsewhere the same words could start another project's server.
+            let is_typed = matches!(self.whence, Whence::Typed(_));
+            if Path::new(&self.folder).is_dir() || is_typed {
+                stdio.cwd.get_or_insert_with(|| Template::literal(&self.folder));
+            }
         }
         Ok(entry)
     }

@@ -12,8 +12,9 @@ use crate::wire::{MASK, Secrets};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Withheld {
     pub path: String,
-    /// The variable or header of the server's own definition that had this very value.
-    pub setting: Option<String>,
+    /// How it can be made again, if all its credentials were in the server's own definition: text, and by turns the
+    /// name of a variable or header.
+    pub parts: Vec<String>,
     is_text: bool,
     /// Its place in the JSON, as an index numbers values.
     node: usize,
@@ -24,6 +25,19 @@ pub struct Withholding {
     /// Valid JSON, with a masked string for each withheld value.
     pub json: String,
     pub withheld: Vec<Withheld>,
+}
+
+fn parts_of(text: &str, secrets: &Secrets, settings: &[(String, String)]) -> Option<Vec<String>> {
+    let setting = |value: &str| settings.iter().find(|(_, own)| own == value).map(|(name, _)| name.clone());
+    if let Some(name) = setting(text) {
+        return Some(vec![String::new(), name]);
+    }
+    let (mut parts, mut copied) = (Vec::new(), 0);
+    for (span, _) in secrets.find(text.as_bytes()) {
+        parts.extend([text[copied..span.start].into(), setting(&text[span.clone()])?]);
+        copied = span.end;
+    }
+    (copied > 0).then(|| parts.into_iter().chain([text[copied..].into()]).collect())
 }
 
 impl Withholding {
@@ -39,9 +53,11 @@ impl Withholding {
         let leaves = holding.chain(named).filter(|(value, _)| !value.has_children() && value.raw() != b"\"\"");
         let leaves: BTreeMap<_, _> = leaves.map(|(value, is_whole)| (value.id(), (value, is_whole))).collect();
 
-        let withheld = |&(value, _): &(Json, bool)| Withheld {
+        let withheld = |&(value, is_whole): &(Json, bool)| Withheld {
             path: secrets.mask_text(&Path::of(value).to_string()).into(),
-            setting: settings.iter().find(|(_, own)| *own == value.text_or_raw()).map(|(name, _)| name.clone()),
+            parts: parts_of(&value.text_or_raw(), secrets, settings)
+                .filter(|parts| !is_whole || parts.iter().step_by(2).all(String::is_empty))
+                .unwrap_or_default(),
             is_text: value.kind() == Type::String,
             node: value.id(),
         };
@@ -76,9 +92,14 @@ impl Withheld {
         crate::form::split_pair(&format!("{}=", self.path)).map(|(path, _)| path).unwrap_or_default()
     }
 
-    /// Its value among a server's own credentials.
+    /// Its value, made with what `value_of` gives for each of the server's own settings in it.
+    pub fn made_with(&self, mut value_of: impl FnMut(&str) -> Option<String>) -> Option<String> {
+        let part = |(at, part): (usize, &String)| if at % 2 == 0 { Some(part.clone()) } else { value_of(part) };
+        self.parts.iter().enumerate().map(part).collect::<Option<String>>().filter(|_| !self.parts.is_empty())
+    }
+
     pub fn within(&self, settings: &[(String, String)]) -> Option<String> {
-        settings.iter().find(|(name, _)| Some(name) == self.setting.as_ref()).map(|(_, value)| value.clone())
+        self.made_with(|wanted| settings.iter().find(|(name, _)| name == wanted).map(|(_, value)| value.clone()))
     }
 }
 
@@ -99,6 +120,9 @@ mod tests {
 
         let (_, missing) = stored.restored(|withheld| withheld.within(&[("T".into(), "ab".into())]));
         assert_eq!(missing.iter().map(|withheld| &withheld.path).collect::<Vec<_>>(), ["pin", "url", "copy"]);
+        let known = |value: &str| [("K".to_owned(), value.to_owned())];
+        let partly = Withholding::new(r#"{"url":"x?k=known-secret&y"}"#, &[], &secrets, &known("known-secret"));
+        assert_eq!(partly.restored(|withheld| withheld.within(&known("new"))).0, r#"{"url":"x?k=new&y"}"#);
         let mut values = ["1234", "ab", "x?k=known-secret", "7654321"].into_iter().map(String::from);
         assert_eq!(stored.restored(|_| values.next()), (json.into(), Vec::new()));
     }

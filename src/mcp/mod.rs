@@ -21,7 +21,7 @@ pub use client::Client;
 pub use handshake::ServerInfo;
 pub use peer::{IDENTITY, envelope};
 pub use question::{Question, Reply};
-pub use raw::{Raw, Recipe, arguments_of};
+pub use raw::{Post, Raw, Recipe, arguments_of};
 pub use result::{Binary, Block, ToolResult, says_error};
 pub use revision::Revision;
 

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use super::peer::{Request, Verbatim};
 use super::{Client, Control, handshake, headers};
 use crate::catalog::Tool;
-use crate::diagnose::Failure;
+use crate::diagnose::{Diagnosis, Failure, RpcError};
 use crate::json::{self, Index, Json, ObjectWriter};
 use crate::transport::{Address, Overrides, Pairs};
 use crate::wire::Gist;
@@ -22,12 +22,17 @@ pub struct Raw {
     pub overrides: Overrides,
 }
 
+/// A request to `address`, which has all of its headers.
+pub struct Post {
+    pub address: Address,
+    pub body: String,
+}
+
 /// The HTTP requests that make one call from scratch.
 pub struct Recipe {
-    pub address: Address,
     /// `initialize` and its notification, if the server needs a session. The later requests lack its header.
-    pub opening: Option<[(Pairs, String); 2]>,
-    pub call: (Pairs, String),
+    pub session: Option<[Post; 2]>,
+    pub call: Post,
 }
 
 /// The `arguments` of a `tools/call` request.
@@ -35,6 +40,11 @@ pub fn arguments_of(request: &Bytes) -> String {
     let request = Index::shallow(request.clone(), 2).ok();
     let arguments = request.as_ref().and_then(|request| request.root().get("params")?.present("arguments"));
     arguments.map_or("{}".into(), |arguments| json::compact(arguments.raw()))
+}
+
+fn rpc_error_in(body: &Bytes) -> Option<RpcError> {
+    let message = Index::shallow(body.clone(), 2).ok()?;
+    message.root().get("jsonrpc").and(message.root().present("error")).map(RpcError::read)
 }
 
 fn members(object: Option<Json>, left_out: &str) -> ObjectWriter {
@@ -95,7 +105,22 @@ impl Client {
         if gist.outcome.is_some() || (gist.method.is_some() && !is_request) {
             return self.peer.tell(request).await.map(|()| None);
         }
-        Ok(Some(self.peer.request(request).await?.result().shared()))
+        match self.peer.request(request).await {
+            Ok(answer) => Ok(Some(answer.result().shared())),
+            Err(Failure::TimedOut { after, .. }) if !is_request => {
+                let what = format!("No answer after {}", crate::text::duration(after));
+                Err(Failure::protocol(Diagnosis::new(
+                    what,
+                    "Most servers pass over text that is no request.",
+                    "Read the server's log.",
+                )))
+            }
+            // Without a usable id, an error cannot name the request that it is about.
+            Err(Failure::Http { status: 400, body, .. }) if let Some(error) = rpc_error_in(&body) => {
+                Err(Failure::Rpc(error))
+            }
+            Err(failure) => Err(failure),
+        }
     }
 
     pub fn recipe(&self, tool: &Tool, arguments: &str) -> Result<Recipe, &'static str> {
@@ -103,19 +128,19 @@ impl Client {
         if http.is_event_source() {
             return Err("curl cannot make a call over HTTP+SSE, whose answers come on another connection");
         }
-        let without = |headers: Pairs, names: &[&str]| -> Pairs {
-            let is_own = |name: &String| self.peer.transport.http().is_some_and(|http| http.is_users_header(name));
-            let all = http.post_headers(headers).into_iter();
-            all.filter(|(name, _)| is_own(name) || !names.contains(&name.as_str())).collect()
+        let post = |headers: Pairs, left_out: &[&str], body| {
+            let mut headers = http.post_headers(headers);
+            headers.retain(|(name, _)| http.is_users_header(name) || !left_out.contains(&name.as_str()));
+            Post { address: Address { headers, ..http.landed() }, body }
         };
         let (control, ours) = (Control::default(), ["user-agent", "mcp-session-id", "mcp-protocol-version"]);
         let mut call = Request { control: None, ..self.call_request(tool, arguments, &control) };
-        let opening = http.session_id().map(|_| {
-            let mut initialize =
-                Request::new(self.info.revision, "initialize", handshake::greeting(self.info.revision, "{}"), None);
+        let session = http.session_id().map(|_| {
+            let greeting = handshake::greeting(self.info.revision, "{}");
+            let initialize = Request::new(self.info.revision, "initialize", greeting, None).text(1);
             let initialized = super::envelope().text("method", "notifications/initialized").finish();
-            [(without(Vec::new(), &ours), initialize.text(1)), (without(Vec::new(), &ours[..2]), initialized)]
+            [post(Vec::new(), &ours, initialize), post(Vec::new(), &ours[..2], initialized)]
         });
-        Ok(Recipe { address: http.landed(), opening, call: (without(call.headers(), &ours[..2]), call.text(2)) })
+        Ok(Recipe { session, call: post(call.headers(), &ours[..2], call.text(2)) })
     }
 }

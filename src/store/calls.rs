@@ -199,9 +199,13 @@ impl Database {
         Ok(id)
     }
 
-    pub fn remove(&mut self, wanted: &str) -> Result<CallId, StoreError> {
+    /// Says what it has done.
+    pub fn remove(&mut self, wanted: &str) -> Result<String, StoreError> {
         let id = id_of(self.existing()?, wanted)?;
-        self.erase(&format!("DELETE FROM calls WHERE id = {id}")).map(|()| id)
+        let was_tapped =
+            self.existing()?.query_row("SELECT via = 'tap' FROM calls WHERE id = ?", [id], |row| row.get(0))?;
+        self.erase(&format!("DELETE FROM calls WHERE id = {id}"))?;
+        Ok(format!("Erased #{id}{}", if was_tapped { "; its tap's recording stays until history clear" } else { "" }))
     }
 
     /// Erases the calls and the drafts. A file too damaged for that is deleted.

@@ -29,6 +29,8 @@ pub enum StoreError {
     Newer(u32),
     #[error("another program is reading it")]
     InUse,
+    #[error("it is empty, but its write-ahead log is not")]
+    Emptied,
     /// What was asked cannot be done; nothing is wrong with the file.
     #[error("{0}")]
     Refused(String),
@@ -45,7 +47,8 @@ impl StoreError {
     }
 
     pub(super) fn is_damage(&self) -> bool {
-        matches!(self.code(), Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase))
+        matches!(self, StoreError::Emptied)
+            || matches!(self.code(), Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase))
     }
 }
 
@@ -88,8 +91,11 @@ impl Database {
     }
 
     pub(super) fn connect(&mut self, create: bool, patience: Duration) -> Result<&mut Connection, StoreError> {
+        let has_log = self.open.is_none() && self.beside("-wal").metadata().is_ok_and(|log| log.len() > 0);
         let inode = match self.path.metadata() {
             Err(error) if error.kind() == io::ErrorKind::NotFound => create.then(|| self.create()).transpose()?,
+            // SQLite would delete the log, with the calls that are still in it.
+            Ok(found) if found.len() == 0 && has_log => return Err(StoreError::Emptied),
             found => Some(found?.ino()),
         };
         // The file may have been deleted or replaced under us.

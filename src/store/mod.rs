@@ -92,7 +92,10 @@ impl Store {
     /// Opens the file now, while a server is busy anyway.
     pub fn prepare(&self) {
         if self.keeps() && self.jobs.get().is_none() {
-            self.submit(|worker| worker.database.prepare());
+            self.submit(|worker| {
+                worker.database.prepare();
+                crate::wire::telltale::prepare();
+            });
         }
     }
 
@@ -123,7 +126,8 @@ impl Store {
         let unwritten = self.unwritten.clone();
         self.submit(move |Worker { database, monitor, .. }| {
             let Some((schema, draft)) = unwritten.lock().remove(&subject) else { return };
-            let draft = Schema::of_arguments(&schema).without_credentials(&draft, &monitor.secrets());
+            let draft = Schema::of_arguments(&schema)
+                .without_credentials(&draft, &Arc::unwrap_or_clone(monitor.secrets()).for_keeping());
             let failure =
                 database.keep_draft(&subject, &draft).err().map(|error| (Severity::Warning, database.explain(&error)));
             monitor.replace_problems("drafts", failure.into_iter().collect());

@@ -143,6 +143,7 @@ impl Following {
             let file = File::open(path).ok().filter(|file| self.known.is_some() || super::is_being_written(file));
             self.readers.extend(file.map(|file| (path.clone(), Reader::of(file))));
         }
+        super::sweep(&self.data_folder);
         self.known = Some(present.into_iter().collect());
         self.readers.retain_mut(|(path, reader)| {
             // Asked first, so that nothing written before the end is missed.

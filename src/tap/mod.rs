@@ -23,6 +23,19 @@ fn folder(data_folder: &Path) -> PathBuf {
     data_folder.join("taps")
 }
 
+/// Marks a recording that is made with the history off, and is there only to be watched.
+const PASSING: &str = ".passing.jsonl";
+
+/// Deletes the oldest recordings past the limit, and passing ones that a killed tap has left.
+fn sweep(data_folder: &Path) {
+    for (newer, path) in recordings(data_folder).into_iter().rev().enumerate() {
+        let is_due = newer >= crate::limits::TAP_FILES || path.to_string_lossy().ends_with(PASSING);
+        if is_due && File::open(&path).is_ok_and(|file| !is_being_written(&file)) {
+            let _ = fs::remove_file(path);
+        }
+    }
+}
+
 /// The oldest first.
 pub fn recordings(data_folder: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder(data_folder)).into_iter().flatten().flatten().map(|entry| entry.path());

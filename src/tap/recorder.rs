@@ -182,7 +182,12 @@ impl Recorder {
         self.leave_part();
         self.parts += 1;
         let folder = super::folder(&self.store.folder);
-        let path = folder.join(format!("{}.{:04}.jsonl", self.stem, self.parts));
+        let path = folder.join(format!(
+            "{}.{:04}{}",
+            self.stem,
+            self.parts,
+            if self.store.keeps() { ".jsonl" } else { super::PASSING }
+        ));
         let creating = || {
             files::private_folder(&folder)?;
             // Locked before it can be seen, or it could be taken for one that has ended.
@@ -194,9 +199,7 @@ impl Recorder {
             Ok(file) => self.own = Some((path, BufWriter::new(file), 0)),
             Err(error) => self.failure = Some(error),
         }
-        let has_ended = |path: &PathBuf| File::open(path).is_ok_and(|file| !super::is_being_written(&file));
-        let surplus = super::recordings(&self.store.folder).into_iter().rev().skip(limits::TAP_FILES);
-        surplus.filter(has_ended).for_each(|path| _ = fs::remove_file(path));
+        super::sweep(&self.store.folder);
         self.note(Kind::Start, serde_json::json!(*self.target).to_string());
     }
 
@@ -240,10 +243,6 @@ impl Recorder {
 
     fn take_message(&mut self, frame: Frame) {
         let (gist, is_sent) = (Gist::of(&frame.bytes), frame.direction == Direction::Sent);
-        if is_sent {
-            // Such as the answer to a question, or something in `_meta`.
-            Arc::make_mut(&mut self.secrets).add_named_in(&frame.bytes);
-        }
         let answered = gist.outcome.and_then(|_| self.open.remove(&(!is_sent, gist.id.clone()?)));
         if let Some(mut open) = answered {
             // Its credentials may have been forgotten since, and the answer may repeat them.

@@ -7,7 +7,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::{ExitStatus, Stdio};
 use std::thread::JoinHandle;
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::Stream;
@@ -15,9 +15,6 @@ use super::recorder::Intake;
 use crate::diagnose::Failure;
 use crate::transport::process::EndSignals;
 use crate::transport::{Launch, command_of};
-
-/// Once the server has exited, output ends with a silence this long: a process that it left behind may hold the pipe.
-const LAST_WORDS: Timespec = Timespec { tv_sec: 0, tv_nsec: 300_000_000 };
 
 /// Runs the server to its end. `intake` sees each chunk before it is passed on.
 pub async fn relay(launch: &Launch, intake: &Intake) -> Result<ExitStatus, Failure> {
@@ -58,28 +55,45 @@ pub async fn relay(launch: &Launch, intake: &Intake) -> Result<ExitStatus, Failu
         };
         drop(alive);
         // A host that has stopped reading can still end us.
-        let passed_on = tokio::task::spawn_blocking(|| outputs.map(JoinHandle::join));
-        tokio::select! { _ = passed_on => {}, _ = signals.next() => {} }
+        let passing_on = tokio::task::spawn_blocking(|| {
+            // A process that the server left behind may still write. It keeps its way to the host, and we end as the server did.
+            for (from, to) in outputs.into_iter().filter_map(|output| output.join().ok()?.ok()?) {
+                let _ = std::process::Command::new("cat").stdin(from).stdout(to).stderr(Stdio::null()).spawn();
+            }
+        });
+        tokio::select! { _ = passing_on => {}, _ = signals.next() => {} }
         Ok(status)
     };
     running.await.map_err(|error: io::Error| Failure::spawning(launch, &error))
 }
 
-/// Either end may be non-blocking, as hosts leave their pipes.
-fn copy(mut from: File, mut to: File, exited: &PipeReader, observe: impl Fn(&[u8])) -> io::Result<()> {
+/// Copies until the end, or until all that the server wrote before it exited is through. In that case it gives the two
+/// ends back. Either may be non-blocking, as hosts leave their pipes.
+fn copy(
+    mut from: File,
+    mut to: File,
+    exited: &PipeReader,
+    observe: impl Fn(&[u8]),
+) -> io::Result<Option<(File, File)>> {
     let is_passing = |error: &io::Error| matches!(error.kind(), ErrorKind::Interrupted | ErrorKind::WouldBlock);
     let wait = |on: &mut [PollFd], patience| rustix::io::retry_on_intr(|| poll(on, patience));
-    let mut chunk = vec![0; 64 << 10];
+    let (mut chunk, mut left_at_exit) = (vec![0; 64 << 10], None);
     loop {
-        wait(&mut [PollFd::new(&from, PollFlags::IN), PollFd::new(exited, PollFlags::IN)], None)?;
-        if wait(&mut [PollFd::new(&from, PollFlags::IN)], Some(&LAST_WORDS))? == 0 {
-            return Ok(());
+        let mut ends = [PollFd::new(&from, PollFlags::IN), PollFd::new(exited, PollFlags::IN)];
+        wait(&mut ends, None)?;
+        let has_writer = !ends[0].revents().contains(PollFlags::HUP);
+        if !ends[1].revents().is_empty()
+            && has_writer
+            && *left_at_exit.get_or_insert(rustix::io::ioctl_fionread(&from)?) == 0
+        {
+            return Ok(Some((from, to)));
         }
         let mut rest = match from.read(&mut chunk) {
-            Ok(0) => return Ok(()),
+            Ok(0) => return Ok(None),
             Err(error) if is_passing(&error) => continue,
             length => &chunk[..length?],
         };
+        left_at_exit = left_at_exit.map(|left| left.saturating_sub(rest.len() as u64));
         observe(rest);
         while !rest.is_empty() {
             match to.write(rest) {

@@ -92,6 +92,8 @@ impl EndSignals {
     const QUIT: u8 = 131;
 
     pub fn listen() -> io::Result<EndSignals> {
+        // A file that outgrows its limit is then a failed write, and not the end of a call.
+        drop(signal(SignalKind::from_raw(Signal::XFSZ.as_raw()))?);
         let kinds = [SignalKind::hangup(), SignalKind::interrupt(), SignalKind::quit(), SignalKind::terminate()];
         let listen = |kind: SignalKind| Ok((128 + kind.as_raw_value() as u8, signal(kind)?));
         Ok(EndSignals { listeners: kinds.into_iter().map(listen).collect::<io::Result<_>>()? })

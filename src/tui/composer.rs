@@ -9,7 +9,7 @@ use crate::json;
 use crate::mcp::Raw;
 use crate::styled::{Styled, Tone};
 use crate::transport::Pairs;
-use crate::wire::Gist;
+use crate::wire::{Gist, MASK};
 
 const MESSAGE: &str = "message";
 const HEADERS: &str = "headers";
@@ -67,6 +67,9 @@ impl Composer {
     }
 
     pub fn raw(&self) -> Result<Raw, String> {
+        if memchr::memmem::find(&self.message(), MASK.as_bytes()).is_some() {
+            return Err(format!("Not sent: the recording has {MASK} for a credential; type the value in its place"));
+        }
         let reading = self.form.reading();
         let headers = Path::default().key(HEADERS);
         reading

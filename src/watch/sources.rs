@@ -11,8 +11,9 @@ use crate::limits;
 
 const NOT_SOURCE_FOLDERS: [&str; 4] = ["node_modules", "__pycache__", "target", "venv"];
 /// What editors and running servers write. A restart for a server's own log would never end.
-const NOT_SOURCE_ENDINGS: [&str; 13] =
-    ["~", "#", ".swp", ".tmp", ".bak", ".pyc", ".log", ".pid", ".db", ".sqlite", ".sqlite3", "-wal", "-journal"];
+const NOT_SOURCE_ENDINGS: [&str; 14] = [
+    "~", "#", ".swp", ".tmp", ".bak", ".pyc", ".log", ".pid", ".db", ".sqlite", ".sqlite3", "-wal", "-shm", "-journal",
+];
 
 pub struct Sources {
     roots: Vec<PathBuf>,

@@ -5,6 +5,7 @@ mod log;
 mod recognise;
 mod recording;
 mod secrets;
+pub mod telltale;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};

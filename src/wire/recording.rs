@@ -30,7 +30,7 @@ pub enum Kind {
 pub struct Line {
     pub exchange: ExchangeId,
     pub server: String,
-    /// Since the first line.
+    /// Since the recording began.
     pub ms: f64,
     pub direction: Direction,
     pub kind: Kind,
@@ -52,12 +52,14 @@ pub struct Keeping<'a> {
 
 impl Keeping<'_> {
     pub fn line(&self, exchange: ExchangeId, server: &str, frame: &Frame) -> Line {
-        // Masked before it is cut, as half a credential would not be recognised.
-        let whole = self.secrets.mask(&frame.bytes);
+        // Masked well past the cut, as half a credential would not be recognised.
+        let whole = self.secrets.mask(&frame.bytes.slice(..frame.bytes.len().min(self.most_bytes.saturating_mul(2))));
         let ends_character = |end: &usize| whole.get(*end).is_none_or(|next| next & 0xc0 != 0x80);
-        let end = whole.len().min(self.most_bytes);
+        let is_cut = frame.bytes.len() > self.most_bytes;
+        let end =
+            if is_cut { self.most_bytes.min(whole.len().saturating_sub(self.most_bytes / 64)) } else { whole.len() };
         let kept = &whole[..(end.saturating_sub(3)..=end).rfind(ends_character).unwrap_or(end)];
-        let cut = (kept.len() < whole.len()).then(|| format!("only the start of {} was kept", text::size(whole.len())));
+        let cut = is_cut.then(|| format!("only the start of {} was kept", text::size(frame.bytes.len())));
         let text = std::str::from_utf8(kept).ok().map(String::from);
         Line {
             exchange,
@@ -109,6 +111,7 @@ pub fn write_json_lines(
         exchanges.iter().flat_map(|exchange| exchange.frames.iter().map(move |frame| (exchange, frame))).collect();
     frames.sort_by_key(|(_, frame)| frame.at);
     let Some(start) = frames.first().map(|(_, frame)| frame.at) else { return Ok(()) };
+    let secrets = &secrets.clone().for_keeping();
     for (exchange, frame) in frames {
         Keeping { start, secrets, most_bytes }.line(exchange.id, &exchange.server, frame).write(out)?;
     }

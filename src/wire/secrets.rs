@@ -2,12 +2,14 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use memchr::memmem;
 
 use super::recognise::{Place, credentials_in};
+use super::telltale;
 use crate::json::quote;
 use crate::text::ascii_only;
 
@@ -63,9 +65,23 @@ fn inside_quotes(text: &str) -> String {
 #[derive(Clone, Default)]
 pub struct Secrets {
     needles: Vec<Needle>,
+    goes_by_look: bool,
 }
 
+static UNNAMED: LazyLock<Needle> = LazyLock::new(|| Needle {
+    name: "secret".into(),
+    is_passing: true,
+    text: String::new(),
+    hidden: 0..0,
+    mask: MASK.into(),
+});
+
 impl Secrets {
+    /// For what is written to a file or a clipboard: it also hides whatever [looks like](telltale) a credential.
+    pub fn for_keeping(self) -> Secrets {
+        Secrets { goes_by_look: true, ..self }
+    }
+
     /// Adds a value in each spelling that it takes on the wire.
     pub fn add(&mut self, name: &str, value: &str) {
         if value.is_empty() {
@@ -101,12 +117,10 @@ impl Secrets {
         json.starts_with('"') && crate::json::decode(json.as_bytes()).len() >= SHORTEST_ALONE
     }
 
-    /// Adds the strings in `text` whose names say that they are credentials. It need not be valid JSON.
-    pub fn add_named_in(&mut self, text: &[u8]) {
-        let text = String::from_utf8_lossy(text);
-        let is_member = |span: &Range<usize>| text[..span.start].ends_with('"');
-        for (name, span) in credentials_in(Place::Value(""), &text).into_iter().filter(|(_, span)| is_member(span)) {
-            self.add_passing(name, &format!("\"{}\"", &text[span]));
+    /// Adds what looks like a credential in a message that no schema describes.
+    pub fn add_telltales(&mut self, message: &[u8]) {
+        for span in telltale::find(message).into_iter().take(PASSING_NEEDLES) {
+            self.add_passing(&UNNAMED.name, &quote(&String::from_utf8_lossy(&message[span])));
         }
     }
 
@@ -184,6 +198,9 @@ impl Secrets {
         for needle in &self.needles {
             let found = memmem::find_iter(bytes, &needle.text).filter(|at| !needle.is_coincidence(bytes, *at));
             spans.extend(found.map(|at| (at + needle.hidden.start..at + needle.hidden.end, needle)));
+        }
+        if self.goes_by_look {
+            spans.extend(telltale::find(bytes).into_iter().map(|span| (span, &*UNNAMED)));
         }
         spans.sort_by_key(|(span, _)| (span.start, std::cmp::Reverse(span.end)));
         spans.dedup_by(|(later, _), (earlier, _)| {

@@ -129,7 +129,7 @@ impl Workspace {
             (tool, arguments)
         });
         // Any other message may hold credentials too, which only their names give away.
-        self.monitor.learn_secrets(|secrets| secrets.add_named_in(&raw.message));
+        self.monitor.learn_secrets(|secrets| secrets.add_telltales(&raw.message));
         async move {
             let server = server.ok_or(Failure::Disconnected)?;
             let source = ready(&server, &control).await?;
@@ -144,7 +144,12 @@ impl Workspace {
     /// `arguments` as the history would store them.
     pub fn withholding(&self, tool: &Tool, arguments: &Arguments) -> Withholding {
         let settings = self.server(&tool.server).map(|server| server.reached().1).unwrap_or_default();
-        Withholding::new(arguments.json(), arguments.credentials(), &self.monitor.secrets(), &settings)
+        Withholding::new(
+            arguments.json(),
+            arguments.credentials(),
+            &Arc::unwrap_or_clone(self.monitor.secrets()).for_keeping(),
+            &settings,
+        )
     }
 
     /// A call of a connected server's tool, to be pasted elsewhere.

@@ -74,11 +74,12 @@ def test_credentials_are_variables_and_any_value_fits(tmp_path: Path, mirror: st
     arguments = {"secret": "ab", "text": "x" * 200_000}
     (tmp_path / "arguments").write_text(json.dumps(arguments))
     url = f"http://me:old-password@{mirror}/mcp?api_key=old%2Bkey&tags[]=a b"
-    flags = ["--url", url, "-H", "X-Token: xyz", "-H", "X-Empty:"]
+    flags = ["--name", "web", "--url", url, "-H", "X-Token: xyz", "-H", "X-Empty:"]
     command = loupe("call", "t", "--args", f"@{tmp_path}/arguments", "--as", "curl", *flags).stdout
     assert not any(secret in command for secret in ["old-password", "old+key", "old%2Bkey", "xyz", '"ab"'])
 
-    seen = result_of(paste(command, tmp_path, SECRET=AWKWARD, API_KEY="a&b=c d", X_TOKEN="t'1", PASSWORD="p@ss/"))
+    values = {"WEB_SECRET": AWKWARD, "WEB_API_KEY": "a&b=c d", "WEB_TOKEN": "t'1", "WEB_PASSWORD": "p@ss/"}
+    seen = result_of(paste(command, tmp_path, "sh", **values))
     headers = {name.lower(): value for name, value in seen["headers"].items()}
     assert seen["request"]["params"]["arguments"] == {**arguments, "secret": AWKWARD}
     assert seen["query"] == {"api_key": ["a&b=c d"], "tags[]": ["a b"]}

@@ -32,6 +32,7 @@ fn each_rule_names_its_tool_and_path() {
         tool("sound", json!({"items": {"type": "string", "default": {"type": "array"}, "pattern": r"\(?=x"}})),
         tool("sound", json!({})),
         tool("a b", json!({})),
+        with(tool("hint", json!({})), "", "annotations", json!({"readOnlyHint": "yes"})),
         json!({"name": "bare", "description": "Bare."}),
         property("typo", json!({"type": "strng"})),
         property("dead", json!({"$ref": "#/$defs/none"})),
@@ -56,6 +57,7 @@ fn each_rule_names_its_tool_and_path() {
     let wanted = [
         "duplicate-name sound /name",
         "name a b /name",
+        "member-type hint /annotations/readOnlyHint",
         "schema-root bare /inputSchema",
         "schema typo /inputSchema/properties/p/type",
         "reference dead /inputSchema/properties/p/$ref",

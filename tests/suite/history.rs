@@ -73,6 +73,10 @@ fn a_typed_server_is_replayed_from_any_folder_and_compared() {
         assert!(home.run(command).exits(1).stdout.ends_with("-old ${x} glad\n+new ${x} glad\n"));
     }
     home.run("replay 1 n=2 --dry-run").exits(0);
+    let gone = home.write("gone/server.sh", home.read("server.sh")).with_file_name("");
+    Run::from(home.command(words("call t -- sh server.sh")).current_dir(&gone).output().unwrap()).exits(0);
+    std::fs::remove_dir_all(gone).unwrap();
+    home.run("replay last").exits(3).says("gone is not a folder");
     home.run("replay 1 --demo -s lab").exits(2).says("There is no tool t");
     home.run("replay smok").exits(2).says("Did you mean smoke?");
     home.run("history pin 2 smoke").exits(2).says("#1 is pinned as smoke already");
@@ -105,13 +109,24 @@ fn credentials_are_never_stored_and_a_replay_gets_them_anew() {
     let arguments = r#"{"password":"pw-secret-1","secret":["s1"],"token":"env-secret-2","n":1}"#;
     let line = format!("call t --args '{arguments}' -e API_KEY=flag-secret-3 {flags} --token arg-secret-4");
     home.run_with(&line, &[("SHOP_TOKEN", "env-secret-2")]).exits(0);
-    home.run(&format!("call t --url {}?key=url-secret-5 -H 'Authorization: Bearer head-secret-6'", mock.url)).exits(0);
+    home.run(&format!(
+        "call t --name web --url {}?key=url-secret-5 -H 'Authorization: Bearer head-secret-6'",
+        mock.url
+    ))
+    .exits(0);
     Serving::connect(&home, flags, false)
-        .ask("tools/call", json!({"name": "t", "arguments": {"password": "agent-secret-7"}}));
+        .ask("tools/call", json!({"name": "t", "arguments": {"password": "agent-secret-7", "db": "pg://me:dsn-secret-8@db", "body": r#"{"api_key":"inner-secret-9"}"#}}));
     assert_eq!(calls(&home).len(), 3);
     assert!(["-secret-", "s1\\\"", "s1\"", "session-0001"].iter().all(|secret| !home.stores(secret)));
 
-    let env = [("API_KEY", "new-key"), ("TOKEN", "new-token"), ("SHOP_TOKEN", "rotated"), ("KEY", "new-key")];
+    let env = [
+        ("API_KEY", "new-key"),
+        ("SERVER_TOKEN", "x"),
+        ("TOKEN", "unrelated"),
+        ("WEB_TOKEN", "new-token"),
+        ("SHOP_TOKEN", "rotated"),
+        ("WEB_KEY", "new-key"),
+    ];
     home.run("replay 1").exits(2).says("No value was given for");
     home.run_with("replay 1", &env).exits(2).says("password is a credential, and was not stored");
     let sent = home.run_with(r#"replay 1 password=again secret[0]=s2 --json"#, &env).exits(0).json();
@@ -138,7 +153,7 @@ fn a_copied_command_sends_the_same_call() {
 
     home.write("copied.sh", copied.replace("mcp-loupe call", &format!("{LOUPE} call --json")));
     let pasted = |password: Option<&str>| {
-        Run::from(home.shell("copied.sh").envs(password.map(|value| ("PASSWORD", value))).output().unwrap())
+        Run::from(home.shell("copied.sh").envs(password.map(|value| ("SERVER_PASSWORD", value))).output().unwrap())
     };
     assert_eq!(pasted(Some("p\"w $1")).exits(0).json()["structuredContent"]["params"]["arguments"], arguments);
     assert_ne!(pasted(None).says("PASSWORD").code, Some(0));
@@ -156,6 +171,7 @@ fn clearing_leaves_no_trace_and_switching_off_stores_nothing() {
     assert!(home.stores("first-mark"));
     home.run("history remove 1").exits(0);
     assert!(!home.stores("first-mark") && home.stores("third-mark"));
+    home.run("history clear -s other").exits(2);
     home.run("history clear --keep-pins").exits(0);
     assert!(!home.stores("third-mark") && home.stores("second-mark"));
     home.run("history clear").prints("Erased 1 call (1 pinned), the drafts and 0 tap recordings");
@@ -200,7 +216,7 @@ fn a_store_in_trouble_stops_no_call_and_is_left_alone() {
     other.execute_batch("PRAGMA user_version = 1").unwrap();
 
     // A limit on the size of files fails writes as a full disk does.
-    home.write("full.sh", format!("trap '' XFSZ; ulimit -f 64; exec {LOUPE} call large --demo -s lab"));
+    home.write("full.sh", format!("ulimit -f 64; exec {LOUPE} call large --demo -s lab"));
     Run::from(home.shell("full.sh").output().unwrap()).exits(0).says("1 call not stored");
     assert_eq!(calls(&home).len(), 2);
 }

@@ -77,6 +77,10 @@ fn signals_and_closed_pipes_pass_too() {
     assert_eq!(std::io::read_to_string(tap.stdout.take().unwrap()).unwrap(), "");
     kill_process(Pid::from_child(&tap), Signal::TERM).unwrap();
     assert_eq!(tap.wait().unwrap().code(), Some(7));
+    let mut tap = start(&home, "-- sh -c '(until [ -e go ]; do sleep 0.05; done; echo late) & echo early; exit 3'");
+    assert_eq!(tap.wait().unwrap().code(), Some(3));
+    home.write("go", "");
+    assert_eq!(std::io::read_to_string(tap.stdout.take().unwrap()).unwrap(), "early\nlate\n");
     home.run("tap -- ./missing").exits(3).says("Could not start");
     home.run("tap --demo").exits(2);
 }

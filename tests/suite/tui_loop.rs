@@ -162,7 +162,7 @@ fn a_raw_message_is_composed_and_an_old_one_edited() {
 #[test]
 fn a_call_is_copied_with_variables_for_its_credentials() {
     let (home, mock) = (Home::new(), Mock::start(|request, _| legacy(request)));
-    let mut tui = Tui::start(&home, WIDE, &format!("{} -H 'Authorization: Bearer zzzzzzzz'", mock.url));
+    let mut tui = Tui::start(&home, WIDE, &format!("{} --name web -H 'Authorization: Bearer zzzzzzzz'", mock.url));
     tui.sees("3 t ").press("\reu\r").sees("│ done").press(ESC);
     let copies = |tui: &Tui| -> Vec<String> {
         let encoded = regex::Regex::new(r"\x1b\]52;c;([\w+/=]+)[\x07\x1b]").unwrap();
@@ -173,11 +173,14 @@ fn a_call_is_copied_with_variables_for_its_credentials() {
     };
     tui.press("CcCmCjH").sees("#1 ✓").press("yc").until("four copies", |tui| copies(tui).len() == 4);
     let [curl, command, json, from_history] = &copies(&tui)[..] else { unreachable!() };
-    assert!(curl.contains(r#"-H 'authorization: Bearer '"${TOKEN:?}""#) && !curl.contains("session-0001"), "{curl}");
+    assert!(
+        curl.contains(r#"-H 'authorization: Bearer '"${WEB_TOKEN:?}""#) && !curl.contains("session-0001"),
+        "{curl}"
+    );
     assert_eq!(
         command,
         &format!(
-            r#"mcp-loupe call t --args '{{"zone":"eu"}}' --url {} -H 'Authorization: Bearer '"${{TOKEN:?}}""#,
+            r#"mcp-loupe call t --args '{{"zone":"eu"}}' --name web --url {} -H 'Authorization: Bearer '"${{WEB_TOKEN:?}}""#,
             mock.url
         )
     );
@@ -239,4 +242,21 @@ fn an_image_is_drawn_in_cells_and_a_broken_one_says_why() {
         let mut tui = Tui::with_env(&home, WIDE, flags, &[variable]);
         tui.sees("3 t ").press("\r\r").until("graphics", |tui| tui.raw().contains(start));
     }
+}
+
+#[test]
+fn a_replay_asks_before_it_uses_a_server_with_other_settings() {
+    let home = Home::new();
+    let flags = server(&home, "", r#"*tools/call*) say "ran on $STAGE";;"#);
+    home.run(&format!("call t -e STAGE=dev {flags}")).exits(0);
+    let mut tui = Tui::start(&home, WIDE, &format!("-e STAGE=prod {flags}"));
+    tui.sees("3 t ")
+        .press("H")
+        .sees("#1 ✓")
+        .press("r")
+        .sees("Start server-2?")
+        .sees("STAGE=dev")
+        .press("y")
+        .sees("#2 ✓");
+    home.run("history diff 1 2").exits(0);
 }

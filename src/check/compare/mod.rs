@@ -84,11 +84,19 @@ impl ToolChange {
         } else if old != new {
             findings.push(finding(false, "/annotations", "the hints have changed".into()));
         }
+        let needs_task = |tool: &Tool| {
+            Index::shallow(tool.raw.clone(), 2).is_ok_and(|tool| {
+                tool.root().get("execution").and_then(|how| how.text_of("taskSupport")).as_deref() == Some("required")
+            })
+        };
+        if needs_task(after) && !needs_task(before) {
+            findings.push(finding(true, "/execution/taskSupport", "it must now be called as a task".into()));
+        }
         if before.description() != after.description() {
             findings.push(finding(false, "/description", "it has changed".into()));
         }
         if findings.is_empty() {
-            findings.push(finding(false, "", "only its wording or metadata has changed".into()));
+            findings.push(finding(false, "", "its wording, layout or metadata has changed".into()));
         }
         findings
     }
@@ -109,6 +117,10 @@ impl Baseline {
             tool.map(Arc::new).ok_or_else(|| format!("entry {} is not the definition of a tool", entry.position() + 1))
         };
         list.ok_or("it has no list of tools")?.items().map(tool).collect::<Result<_, _>>().map(Baseline)
+    }
+
+    pub fn with_any_tag(self, tags: &[String]) -> Baseline {
+        Baseline(self.0.into_iter().filter(|tool| tool.has_any_tag(tags)).collect())
     }
 
     /// Compares with the tools of `servers`. If `is_partial`, the saved servers that are not among them are left out.

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use crate::form::{pointer_step, reference_target};
 use crate::text;
@@ -11,12 +11,14 @@ use crate::text;
 const MOST_STEPS: usize = 50_000;
 const LOWER_LIMITS: [&str; 5] = ["minimum", "exclusiveMinimum", "minLength", "minItems", "minProperties"];
 const UPPER_LIMITS: [&str; 5] = ["maximum", "exclusiveMaximum", "maxLength", "maxItems", "maxProperties"];
-/// Of two values of these, neither can be said to allow more.
+/// Of two values of these, neither can be said to allow more. `allOf` holds what could not be merged.
 #[rustfmt::skip]
-const OTHER_CONSTRAINTS: [&str; 14] = [
-    "pattern", "format", "multipleOf", "uniqueItems", "prefixItems", "contains", "propertyNames", "patternProperties",
-    "dependentRequired", "dependencies", "not", "if", "then", "else",
+const OTHER_CONSTRAINTS: [&str; 21] = [
+    "pattern", "format", "uniqueItems", "prefixItems", "additionalItems", "unevaluatedItems", "contains", "minContains",
+    "maxContains", "propertyNames", "patternProperties", "unevaluatedProperties", "dependentRequired", "dependentSchemas",
+    "dependencies", "not", "if", "then", "else", "$dynamicRef", "allOf",
 ];
+const WORDING: [&str; 6] = ["description", "title", "$comment", "default", "examples", "deprecated"];
 const TYPES: [&str; 7] = ["array", "boolean", "integer", "null", "number", "object", "string"];
 
 type Keywords = Map<String, Value>;
@@ -61,8 +63,23 @@ fn names(keywords: &Keywords, keyword: &str) -> BTreeSet<String> {
 fn merge(into: &mut Keywords, from: Keywords) {
     for (keyword, value) in from {
         match (keyword.as_str(), into.get_mut(&keyword), value) {
-            ("properties", Some(Value::Object(known)), Value::Object(more)) => known.extend(more),
-            ("required", Some(Value::Array(known)), Value::Array(more)) => known.extend(more),
+            ("properties", Some(Value::Object(known)), Value::Object(more)) => {
+                for (name, schema) in more {
+                    let both = known.get(&name).map(|earlier| json!({"allOf": [earlier, schema]}));
+                    known.insert(name, both.unwrap_or(schema));
+                }
+            }
+            (name, Some(Value::Number(known)), Value::Number(limit))
+                if LOWER_LIMITS.contains(&name) || UPPER_LIMITS.contains(&name) =>
+            {
+                if (limit.as_f64() > known.as_f64()) == LOWER_LIMITS.contains(&name) {
+                    *known = limit;
+                }
+            }
+            ("required" | "allOf", Some(Value::Array(known)), Value::Array(more)) => known.extend(more),
+            (name, Some(known), value) if *known != value && !WORDING.contains(&name) => {
+                merge(into, Keywords::from_iter([("allOf".into(), json!([{name: value}]))]))
+            }
             (_, _, value) => _ = into.insert(keyword, value),
         }
     }
@@ -90,7 +107,75 @@ fn flattened(schema: &Value, root: &Value, budget: &mut usize) -> Keywords {
         }
     }
     merge(&mut all, own);
+    // A union of constants is a list of choices with a label for each.
+    for union in ["anyOf", "oneOf"] {
+        let constants = all.get(union).and_then(Value::as_array).and_then(|branches| {
+            branches.iter().map(|branch| branch.get("const").cloned()).collect::<Option<Vec<_>>>()
+        });
+        if let Some(constants) = constants.filter(|_| !all.contains_key("enum")) {
+            all.shift_remove(union);
+            all.insert("enum".into(), constants.into());
+        }
+    }
     all
+}
+
+/// A value without its wording, and with the targets of its references, to tell whether two mean the same.
+fn essence(value: &Value, root: &Value, budget: &mut usize) -> Value {
+    match value {
+        Value::Array(items) => items.iter().map(|item| essence(item, root, budget)).collect(),
+        Value::Object(members) => {
+            let mut essential = Keywords::new();
+            for (key, member) in
+                members.iter().filter(|(key, member)| !(WORDING.contains(&key.as_str()) && member.is_string()))
+            {
+                let target = member
+                    .as_str()
+                    .filter(|_| key == "$ref" && *budget > 0)
+                    .and_then(|reference| root.pointer(&reference_target(root, reference).ok()?));
+                *budget -= usize::from(target.is_some());
+                essential.insert(key.clone(), essence(target.unwrap_or(member), root, budget));
+            }
+            essential.into()
+        }
+        _ => value.clone(),
+    }
+}
+
+fn choices(keywords: &Keywords) -> Option<&[Value]> {
+    keywords
+        .get("const")
+        .map(std::slice::from_ref)
+        .or(keywords.get("enum").and_then(Value::as_array).map(Vec::as_slice))
+}
+
+fn types(keywords: &Keywords) -> BTreeSet<String> {
+    let of_choice = |choice: &Value| match choice {
+        Value::Number(number) if number.is_f64() => "number",
+        Value::Number(_) => "integer",
+        Value::String(_) => "string",
+        Value::Bool(_) => "boolean",
+        Value::Null => "null",
+        Value::Array(_) => "array",
+        Value::Object(_) => "object",
+    };
+    let mut types = match choices(keywords) {
+        _ if keywords.contains_key("type") => names(keywords, "type"),
+        Some(choices) => choices.iter().map(|choice| of_choice(choice).into()).collect(),
+        None => TYPES.map(String::from).into(),
+    };
+    types.extend(types.contains("number").then(|| "integer".into()));
+    types
+}
+
+/// How tightly `name` and its exclusive twin bound a value: the larger, the tighter.
+fn bound(keywords: &Keywords, name: &str) -> (f64, bool) {
+    let sign = if name.starts_with("min") { 1.0 } else { -1.0 };
+    let of = |name: &str| Some(keywords.get(name)?.as_f64()? * sign);
+    let none = if sign > 0.0 && name != "minimum" { 0.0 } else { f64::MIN };
+    let twin = format!("exclusiveM{}", &name[1..]);
+    let inclusive = (of(name).unwrap_or(none), keywords.get(&twin) == Some(&Value::Bool(true)));
+    of(&twin).map(|limit| (limit, true)).filter(|exclusive| *exclusive > inclusive).unwrap_or(inclusive)
 }
 
 /// One schema for each way to fit it. A list of types counts as a union if the other version has one.
@@ -106,9 +191,8 @@ fn branches(mut keywords: Keywords) -> Vec<Value> {
         }
         _ => return vec![keywords.into()],
     };
-    keywords.retain(|keyword, _| !["description", "title", "default"].contains(&keyword.as_str()));
-    let with_rest =
-        |branch| if keywords.is_empty() { branch } else { serde_json::json!({"allOf": [keywords, branch]}) };
+    keywords.retain(|keyword, _| !WORDING.contains(&keyword.as_str()));
+    let with_rest = |branch| if keywords.is_empty() { branch } else { json!({"allOf": [keywords, branch]}) };
     listed.into_iter().map(with_rest).collect()
 }
 
@@ -191,35 +275,33 @@ impl Comparison<'_> {
 
     fn values(&mut self, old: &Keywords, new: &Keywords, path: &str) {
         self.default(old, new, path);
+        let roots = self.roots;
         let mut keyword = |keyword: &str, shift| {
             let what = || format!("was {}, is {}", shown(old.get(keyword)), shown(new.get(keyword)));
             self.shifted(&format!("{path}/{keyword}"), shift, what);
         };
-        let [old_types, new_types] = [old, new].map(|keywords| {
-            let mut types =
-                if keywords.contains_key("type") { names(keywords, "type") } else { TYPES.map(String::from).into() };
-            types.extend(types.contains("number").then(|| "integer".into()));
-            types
-        });
+        let (old_types, new_types) = (types(old), types(new));
         keyword("type", (!old_types.is_subset(&new_types), !new_types.is_subset(&old_types)));
-        for (keywords, none) in [(LOWER_LIMITS, f64::MIN), (UPPER_LIMITS, f64::MAX)] {
-            for name in keywords {
-                let none = if name.starts_with("min") && name != "minimum" { 0.0 } else { none };
-                let [old, new] = [old, new].map(|keywords| keywords.get(name).and_then(Value::as_f64).unwrap_or(none));
-                keyword(name, if keywords == LOWER_LIMITS { (new > old, new < old) } else { (new < old, new > old) });
-            }
+        for name in LOWER_LIMITS.into_iter().chain(UPPER_LIMITS).filter(|name| name.starts_with('m')) {
+            let (was, is) = (bound(old, name), bound(new, name));
+            let twin = format!("exclusiveM{}", &name[1..]);
+            keyword(if old.get(&twin) == new.get(&twin) { name } else { &twin }, (is > was, is < was));
         }
+        let [was, is] = [old, new].map(|keywords| keywords.get("multipleOf").and_then(Value::as_f64));
+        let is_stricter = |one: Option<f64>, other: Option<f64>| {
+            one.is_some_and(|one| other.is_none_or(|other| (other / one).fract() != 0.0))
+        };
+        keyword("multipleOf", (is_stricter(is, was), is_stricter(was, is)));
         for name in OTHER_CONSTRAINTS {
-            let [old, new] = [old, new].map(|keywords| keywords.get(name).filter(|value| **value != false));
-            keyword(name, (old != new && new.is_some(), old != new && old.is_some()));
+            let [was, is] = [(old, roots[0]), (new, roots[1])].map(|(keywords, root)| {
+                let value = keywords.get(name).filter(|value| name != "uniqueItems" || **value != false);
+                value.map(|value| essence(value, root, &mut 50))
+            });
+            keyword(name, (was != is && is.is_some(), was != is && was.is_some()));
         }
 
         let [old_choices, new_choices] = [old, new].map(|keywords| {
-            let listed = keywords
-                .get("const")
-                .map(std::slice::from_ref)
-                .or(keywords.get("enum").and_then(Value::as_array).map(Vec::as_slice));
-            listed.map(|listed| listed.iter().map(Value::to_string).collect::<BTreeSet<_>>())
+            choices(keywords).map(|listed| listed.iter().map(Value::to_string).collect::<BTreeSet<_>>())
         });
         let path =
             format!("{path}/{}", if old.contains_key("const") || new.contains_key("const") { "const" } else { "enum" });
@@ -279,7 +361,8 @@ impl Comparison<'_> {
                 [Value::Bool(false), _] => self.note(&place, false, "others are now allowed"),
                 [_, Value::Bool(false)] => self.note(&place, self.is_input, "others are no longer allowed"),
                 [Value::Array(_), _] | [_, Value::Array(_)] => {
-                    self.shifted(&place, (pair[0] != pair[1], pair[0] != pair[1]), || "it has changed".into())
+                    let differs = essence(pair[0], self.roots[0], &mut 50) != essence(pair[1], self.roots[1], &mut 50);
+                    self.shifted(&place, (differs, differs), || "it has changed".into())
                 }
                 _ => self.compare(pair, &place, depth),
             }
@@ -289,7 +372,6 @@ impl Comparison<'_> {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
 
     use super::*;
 
@@ -320,6 +402,14 @@ mod tests {
             (json!({"anyOf": [{"type": "null"}, {"type": "string"}]}), json!({"type": "string"})),
             (json!({"items": {"type": ["null", "string"]}}), json!({"items": {"type": "null"}})),
             (tree("number"), tree("integer")),
+            (json!({"allOf": [{"maximum": 99}, {"maximum": 50}]}), json!({"allOf": [{"maximum": 5}, {"maximum": 50}]})),
+            (
+                json!({"allOf": [{"properties": {"b": {}}}, {"properties": {"b": {"minLength": 1}}}]}),
+                json!({"allOf": [{"properties": {"b": {"type": "string"}}}, {"properties": {"b": {"minLength": 1}}}]}),
+            ),
+            (json!({}), json!({"unevaluatedProperties": false})),
+            (json!({"minimum": 0}), json!({"exclusiveMinimum": 0})),
+            (json!({"multipleOf": 5}), json!({"multipleOf": 10})),
         ];
         for (wide, narrow) in narrowings {
             assert_eq!((breaks(&wide, &narrow), breaks(&narrow, &wide)), ((true, false), (false, true)), "{wide}");
@@ -328,7 +418,14 @@ mod tests {
 
     #[test]
     fn another_spelling_breaks_nothing() {
+        let tuple = |kind, words| json!({"prefixItems": [{"$ref": "#/$defs/t", "description": words}], "$defs": {"t": {"type": kind}}});
+        assert_eq!(breaks(&tuple("string", "a"), &tuple("integer", "a")), (true, true));
         let spellings = [
+            (tuple("string", "a"), tuple("string", "b")),
+            (
+                json!({"enum": ["a", "b"]}),
+                json!({"type": "string", "oneOf": [{"const": "b", "title": "B"}, {"const": "a"}]}),
+            ),
             (json!({"type": ["string", "null"]}), json!({"anyOf": [{"type": "null"}, {"type": "string"}]})),
             (json!({"type": "string"}), json!({"$ref": "#/$defs/s", "$defs": {"s": {"type": "string"}}})),
             (json!({"type": "string", "minLength": 0}), json!({"allOf": [{"type": "string"}], "description": "x"})),

@@ -86,7 +86,7 @@ pub struct ReplayArgs {
 pub struct HistoryArgs {
     #[command(subcommand)]
     pub command: Option<HistoryCommand>,
-    /// Words to find in the server, tool, status, arguments or result; !word excludes
+    /// Words to find in the server, tool, status, or start of the arguments or result; !word excludes
     pub query: Vec<String>,
     /// Only the pinned calls
     #[arg(long)]
@@ -121,7 +121,7 @@ pub enum HistoryCommand {
     },
     /// Name a call, and keep it from being pruned
     Pin {
-        #[arg(value_name = "ID")]
+        #[arg(value_name = "ID|NAME")]
         call: String,
         #[arg(value_name = "NAME")]
         pin: String,

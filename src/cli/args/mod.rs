@@ -22,7 +22,7 @@ Examples:
   mcp-loupe http://localhost:8000/mcp
   mcp-loupe call sum a=2 b=3 --demo
 
-Exit codes: 0 success, 1 the tool or server answered with an error,
+Exit codes: 0 success, 1 the tool or server answered with an error, or a check or diff failed,
 2 usage or invalid arguments (nothing was sent), 3 no connection or no answer";
 
 #[derive(Debug, Parser)]
@@ -134,6 +134,9 @@ pub enum Headless {
     /// Find what is wrong with the tools' definitions, without calling any
     Check(CheckArgs),
     /// Run the command after -- for a host, unchanged, and record its traffic
+    #[command(
+        override_usage = "mcp-loupe tap [--wire FILE] [--name NAME] [-e KEY=VALUE] [--cwd DIR] -- COMMAND [ARG]..."
+    )]
     Tap {
         /// Also write the traffic to this file, as JSON Lines with credentials masked
         #[arg(long, value_name = "FILE")]

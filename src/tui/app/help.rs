@@ -44,7 +44,12 @@ impl App {
             }
             Action::Probe(Probe::Narrow) => self.focus == Panel::Result && self.results.in_view().is_some(),
             Action::Interrupt => self.results.in_view().is_some_and(|call| call.is_running()),
-            Action::Repeat => self.results.in_view().is_some() && !in_form && self.focus != Panel::Activity,
+            Action::Repeat => {
+                self.results.in_view().is_some()
+                    && !self.layout.of(Panel::Result).is_empty()
+                    && !in_form
+                    && self.focus != Panel::Activity
+            }
             Action::Back => {
                 !self.dialogs.is_empty() || self.focus != Panel::Tools || self.tools.shows_query() || self.zoomed
             }

@@ -154,14 +154,14 @@ impl App {
                 true => when.to_owned(),
                 false => format!("{when}, with {}", text::excerpt(&self.around().masked(arguments.json()), 200)),
             };
-        let heading = diff::heading(&label("before", &earlier_arguments), &label("now", &call.arguments));
+        let labels = (label("before", &earlier_arguments), label("now", &call.arguments));
         let (title, secrets) = (format!("Diff of {}", call.tool.name), self.around().secrets().unwrap_or_default());
         let size = [&before, &after].iter().flat_map(|outcome| &outcome.result).map(|result| result.raw.len()).sum();
         self.open_diff(title, size, move || {
             // Masked whole, since a credential may be known by the name on the line above.
             let [before, after] = [before, after]
                 .map(|outcome| secrets.mask_text(&diff::comparable_result(&outcome.result)).into_owned());
-            Ok((heading, diff::lines(&before, &after)))
+            Ok(diff::Diff::of((&labels.0, &before), (&labels.1, &after)))
         });
         Ok(())
     }
@@ -196,8 +196,8 @@ impl App {
     /// Restarts the servers that the flags name, or with none named, the one in view.
     pub(super) fn take_source_change(&mut self, sources: Box<Sources>, files: Result<Vec<PathBuf>, String>) -> Done {
         self.watch_sources(sources);
-self.toast = None;
-let Some(file) = files?.into_iter().next() else { return Ok(()) };
+        self.toast = None;
+        let Some(file) = files?.into_iter().next() else { return Ok(()) };
         let shown = self.loader.places.short(&file);
         let is_soon = self.iteration.last_stir.is_some_and(|stir| stir.elapsed() < ECHO);
         let echoes = match self.iteration.echoes.take() {
@@ -219,8 +219,11 @@ let Some(file) = files?.into_iter().next() else { return Ok(()) };
             server.reporter.remark(&format!("{shown} has changed"));
             self.restart(server, PATIENCE_WITH_RELOAD)?;
         }
-        let is_repeated =
-            |call: &&Call| self.options.repeats && servers.iter().any(|server| *server.name() == *call.tool.server);
+        let is_repeated = |call: &&Call| {
+            self.options.repeats
+                && !call.cancel.is_cancelled()
+                && servers.iter().any(|server| *server.name() == *call.tool.server)
+        };
         let Some(call) = self.results.newest().filter(is_repeated) else { return Ok(()) };
         if self.question_before(&call.tool).is_some() {
             return Err(format!("{} asks first, so it is not repeated by itself", call.tool.name));

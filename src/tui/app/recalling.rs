@@ -8,7 +8,8 @@ use super::{App, Effect, Message};
 use crate::catalog::Tool;
 use crate::config::{Connection, Definition, Entry, Template};
 use crate::diagnose::Diagnosis;
-use crate::export::call::{self as spelling, Format};
+use crate::diff::Diff;
+use crate::export::call::Format;
 use crate::form::{Arguments, Draft};
 use crate::history::{CallId, Record, Target, Withholding};
 use crate::store::{Database, Listed, StoreError};
@@ -20,7 +21,7 @@ use crate::tui::panels::history::Freshness;
 use crate::tui::panels::{detail, servers};
 use crate::wire::{Exchange, Gist, MASK, Secrets};
 use crate::workspace::{Phase, Server};
-use crate::{diff, mcp, text};
+use crate::{mcp, text};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Intent {
@@ -114,15 +115,13 @@ impl App {
         &mut self,
         title: String,
         size: usize,
-        compare: impl FnOnce() -> Result<(Vec<Styled>, Vec<Styled>), Diagnosis> + Send + 'static,
+        compare: impl FnOnce() -> Result<Diff, Diagnosis> + Send + 'static,
     ) {
         let mut page = self.around().document();
         // Comparing costs far more for each byte than showing does.
         self.open_reader_later(title, size.saturating_mul(16), move || {
             match compare() {
-                Ok((heading, lines)) => {
-                    page.lines([Styled::new(Tone::Strong, diff::tally(&lines))].into_iter().chain(heading).chain(lines))
-                }
+                Ok(Diff { lines, tally }) => page.lines([Styled::new(Tone::Strong, tally)].into_iter().chain(lines)),
                 Err(why_not) => page.lines(why_not.styled(Tone::Warning)),
             }
             page
@@ -204,7 +203,7 @@ impl App {
     }
 
     pub(super) fn erase(&mut self, id: CallId) {
-        self.fetch(move |store| Ok(Fetched::Changed(format!("Erased #{}", store.remove(&id.to_string())?))));
+        self.fetch(move |store| store.remove(&id.to_string()).map(Fetched::Changed));
     }
 
     /// The form's call where the form has the keys or nothing was sent yet, and otherwise the result's.
@@ -254,17 +253,12 @@ impl App {
         if let Some((_, whole)) = self.unstored.iter().find(|(id, _)| *id == record.summary.id) {
             arguments = Withholding { json: whole.json().into(), withheld: Vec::new() };
         }
-        let (stored, here) = (record.stored_arguments().map_err(|why_not| why_not.what)?, &self.loader.places.project);
-        // These two need no connection.
-        match intent {
-            Intent::Copy(Format::Json) => self.copy(spelling::json(&record.source_name, stored).into()),
-            Intent::Copy(Format::Command)
-                if self.server_at(&record.target, intent).is_none_or(|server| server.state().info.is_none()) =>
-            {
-                self.copy(spelling::command(&record.target, &record.summary.tool, stored, false, here).into())
-            }
-            _ => self.proceed_at(&record.target, Recalled { intent, tool: record.source_name, arguments }),
+        if let Intent::Copy(format) = intent
+            && let Ok(Some(text)) = record.spelled(format, &self.loader.places.project)
+        {
+            return self.copy(text.into());
         }
+        self.proceed_at(&record.target, Recalled { intent, tool: record.source_name, arguments })
     }
 
     /// A tapped command is also the server whose entry taps it. For a form, any entry that runs it will do.
@@ -278,7 +272,9 @@ impl App {
                 before.iter().any(|word| word == "tap") || (before.is_empty() && intent == Intent::Reopen)
             })
         };
-        servers.iter().find(|server| server.reached().0.identity() == identity).or_else(|| servers.iter().find(runs_it))
+        let is_alike = |server: &&Arc<Server>| intent == Intent::Reopen && server.reached().0.identity() == identity;
+        let same = servers.iter().find(|server| server.reached().0.is_same_as(target));
+        same.or_else(|| servers.iter().find(is_alike)).or_else(|| servers.iter().find(runs_it))
     }
 
     pub(super) fn server_of_exchange(&self, exchange: &Exchange) -> Result<String, String> {
@@ -297,7 +293,10 @@ impl App {
             target.entry(&self.loader.places).map_err(|why_not| format!("{}. {}", why_not.what, why_not.why))?;
         let mut names = text::numberings("-").map(|number| format!("{}{number}", entry.name));
         entry.name = names.find(|name| self.workspace.server(name).is_none()).unwrap_or_default();
-        let lead = Styled::new(Tone::Plain, "The call went to a server that is not running here.");
+        let lead = Styled::new(
+            Tone::Plain,
+            "The call went to a server that is not running here. It will get this program's environment, not a host's.",
+        );
         let lines =
             [lead, Styled::default()].into_iter().chain(servers::definition_lines(&entry, self.around())).collect();
         self.dialogs.push(Dialog::confirm(
@@ -326,7 +325,7 @@ impl App {
             _ => return Err(format!("{name} is {}; see Servers", entry.standing())),
         }
         self.last_busy = None;
-        
+
         self.awaiting_connection = Some((server, recalled));
         Ok(())
     }
@@ -360,7 +359,7 @@ impl App {
             let fresh = arguments.withheld.is_empty().then(|| self.workspace.withholding(&tool, &whole));
             return self.copy(self.workspace.spell(format, &tool, fresh.as_ref().unwrap_or(&arguments))?.into());
         }
-        
+
         if self.focus == Panel::Activity {
             self.tools.go_to(&tool);
             self.about_server = false;

@@ -83,8 +83,11 @@ impl App {
         };
         let (left, right) =
             canvas::split_left(self.layout.bar, self.layout.bar.width.saturating_sub(warning.len() as u16));
-        let waiting = self.awaiting_connection.as_ref().map(|(server, _)| Styled::new(Tone::Muted, format!("Waiting for {}…", server.name())));
-let toast = self.toast.clone().or(waiting).map(|toast| toast.with_margin(" "));
+        let waiting = self
+            .awaiting_connection
+            .as_ref()
+            .map(|(server, _)| Styled::new(Tone::Muted, format!("Waiting for {}…", server.name())));
+        let toast = self.toast.clone().or(waiting).map(|toast| toast.with_margin(" "));
         canvas.line(left, &toast.unwrap_or_else(|| self.key_bar(left.width.into())));
         canvas.line(right, &Styled::new(tone, warning));
     }

@@ -92,6 +92,8 @@ fn page(record: &Record, pin: Option<String>, pretty: bool) -> Document {
         Ok(Err(failure)) => result::add_failure(&mut page, &failure),
         Err(why_not) => page.lines(why_not.styled(Tone::Warning)),
     }
+    page.heading("server");
+    page.line(Styled::new(Tone::Plain, record.target.description()));
     for exchange in record.exchanges() {
         page.heading("wire");
         exchange::add_to(&mut page, &exchange, pretty);
