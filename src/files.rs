@@ -73,15 +73,22 @@ pub fn update<E: From<io::Error>>(
         Err(error) if error.kind() == io::ErrorKind::NotFound => (Vec::new(), None),
         Err(error) => return Err(error.into()),
     };
-    let new = change(&old)?;
-    let usual = Permissions::from_mode(if private { PRIVATE } else { 0o666 });
+    Ok(replace(&path, &change(&old)?, permissions, private)?)
+}
+
+/// Puts `bytes` in the file's place in one step, which has reached the disk when this returns.
+pub fn replace(path: &Path, bytes: &[u8], permissions: Option<Permissions>, private: bool) -> io::Result<()> {
+    let (folder, usual) =
+        (path.parent().unwrap_or(path), Permissions::from_mode(if private { PRIVATE } else { 0o666 }));
     let mut file = tempfile::Builder::new()
         .prefix(".mcp-loupe-")
         .permissions(permissions.clone().unwrap_or(usual))
         .tempfile_in(folder)?;
     permissions.into_iter().try_for_each(|permissions| file.as_file().set_permissions(permissions))?;
-    file.write_all(&new)?;
+    file.write_all(bytes)?;
     file.as_file().sync_all()?;
-    file.persist(&path).map_err(|failure| failure.error)?;
+    file.persist(path).map_err(|failure| failure.error)?;
+    // Not every file system can sync a folder.
+    let _ = File::open(folder).and_then(|folder| folder.sync_all());
     Ok(())
 }

@@ -9,6 +9,7 @@ use tokio::sync::Notify;
 
 use crate::diagnose::{Breach, Diagnosis, Problems, Severity};
 use crate::limits;
+use crate::mcp::Control;
 use crate::wire::{ExchangeId, Frame, Heading, Secrets, Status, WireLog};
 
 #[derive(Clone, Debug)]
@@ -134,5 +135,31 @@ impl Reporter {
 
     pub fn warn(&self, diagnosis: Diagnosis) {
         self.problem(Severity::Warning, diagnosis);
+    }
+}
+
+/// Closes an exchange however it ends, also when its future is dropped, and hands a copy to the call that it is part of.
+pub struct OpenExchange<'a> {
+    pub id: ExchangeId,
+    /// What it is closed with.
+    pub status: Status,
+    reporter: &'a Reporter,
+    control: Option<&'a Control>,
+}
+
+impl<'a> OpenExchange<'a> {
+    pub fn new(reporter: &'a Reporter, heading: Heading, meanwhile: Status, control: Option<&'a Control>) -> Self {
+        OpenExchange { id: reporter.open(heading, meanwhile), status: Status::Cancelled, reporter, control }
+    }
+}
+
+impl Drop for OpenExchange<'_> {
+    fn drop(&mut self) {
+        self.reporter.write_wire(|wire| {
+            wire.close(self.id, self.status);
+            self.control
+                .zip(wire.get(self.id))
+                .inspect(|(control, exchange)| control.add_exchange((*exchange).clone()));
+        });
     }
 }

@@ -40,9 +40,9 @@ pub fn group(tools: &[Arc<Tool>], chosen: &[usize], grouping: Grouping) -> Vec<G
     let mut places = HashMap::new();
     let mut groups: Vec<Group> = Vec::new();
     for &at in chosen {
-        let Tool { server, name, .. } = &*tools[at];
+        let name = &tools[at].name;
         let label = match grouping {
-            Grouping::Flat | Grouping::Server => &**server,
+            Grouping::Flat | Grouping::Server => tools[at].group(),
             // A dot is meant as a namespace. An underscore is one only if other names start alike.
             Grouping::Namespace => match name.rsplit_once(['.', '/']).or_else(|| name.rsplit_once("__")) {
                 Some((namespace, _)) if !namespace.is_empty() => namespace,

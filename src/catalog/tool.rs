@@ -11,7 +11,7 @@ use crate::json::{self, Index, Json, ObjectWriter, Type};
 
 const HINT_KEYS: [&str; 4] = ["readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint"];
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Tool {
     pub server: Arc<str>,
     /// With its variation applied, like everything that a method returns. The wire carries the [source](Tool::source)'s.
@@ -26,6 +26,10 @@ pub struct Tool {
     annotations: Option<Bytes>,
     meta: Option<Bytes>,
     tags: Option<Bytes>,
+    /// Behind a gateway, the server that really has it.
+    group: Option<Arc<str>>,
+    /// The searches that a gateway has answered with it, which it then matches here too.
+    found_by: String,
     varied: Option<Box<(Arc<Tool>, Variation)>>,
     search_text: OnceLock<SearchText>,
     tokens: OnceLock<usize>,
@@ -101,42 +105,40 @@ impl Tool {
             annotations,
             meta,
             tags,
+            group: None,
+            found_by: String::new(),
             varied: None,
             search_text: OnceLock::new(),
             tokens: OnceLock::new(),
         })
     }
 
+    /// From an MCP tool object that a source has written.
+    pub fn of_definition(server: &Arc<str>, json: String) -> Option<Tool> {
+        Tool::read(server, Index::shallow(json, 1).ok()?.root())
+    }
+
     /// A tool that is known by its name alone, as when a call names one that was never listed.
     pub fn unlisted(server: &Arc<str>, name: &str) -> Arc<Tool> {
-        let (
-            raw,
-            input_schema,
-            output_schema,
-            title,
-            description,
-            annotations,
-            meta,
-            tags,
-            varied,
-            search_text,
-            tokens,
-        ) = Default::default();
-        Arc::new(Tool {
-            server: server.clone(),
-            name: name.into(),
-            raw,
-            input_schema,
-            output_schema,
-            title,
-            description,
-            annotations,
-            meta,
-            tags,
-            varied,
-            search_text,
-            tokens,
-        })
+        Arc::new(Tool { server: server.clone(), name: name.into(), ..Tool::default() })
+    }
+
+    /// `tag` becomes its tag unless it has some.
+    pub fn in_group(self, group: &str, tag: &str) -> Tool {
+        let tags = self.tags().is_empty().then(|| format!("[{}]", json::quote(tag)).into()).or(self.tags.clone());
+        Tool { group: Some(group.into()), tags, ..self }
+    }
+
+    /// The server that has it: behind a gateway the backing one, and otherwise its own.
+    pub fn group(&self) -> &str {
+        self.group.as_ref().unwrap_or(&self.server)
+    }
+
+    /// Also found by what `earlier` was found by.
+    pub fn found_by(&self, words: &str, earlier: Option<&Tool>) -> Tool {
+        let earlier = earlier.map_or("", |earlier| &earlier.found_by);
+        let found_by = format!("{words} {}", crate::text::excerpt(earlier, 1_000));
+        Tool { found_by, search_text: OnceLock::new(), ..self.clone() }
     }
 
     pub fn varied(source: &Arc<Tool>, variation: Variation, renames: bool) -> Arc<Tool> {
@@ -288,7 +290,13 @@ impl Tool {
     pub(super) fn search_text(&self) -> &SearchText {
         self.search_text.get_or_init(|| {
             let tags: Vec<_> = self.tags().iter().map(|tag| tag.to_lowercase()).collect();
-            let words = format!("{} {} {}", self.title().unwrap_or_default(), self.description(), tags.join(" "));
+            let words = format!(
+                "{} {} {} {}",
+                self.title().unwrap_or_default(),
+                self.description(),
+                tags.join(" "),
+                self.found_by
+            );
             let old_name = (self.source().name != self.name).then(|| fold_case(&self.source().name));
             SearchText { name: fold_case(&self.name), old_name, words: fold_case(&words), tags }
         })

@@ -22,10 +22,10 @@ pub async fn run(args: CallArgs, cli: &Cli) -> Result<(), Fault> {
     // Whatever can be refused without a server is refused before one starts.
     let (draft, prepared) = (draft(&args)?, Prepared::new(&args.sending)?);
     let calling = prepared.run(Session::start(cli, Some(&args.tool))?, async |session| {
-        let tool = session.tool(&args.tool)?;
+        let tool = session.tool(&args.tool).await?;
         let arguments = arguments(&tool, &draft, args.sending.force, session.output)?;
         let Some(outcome) = send(&tool, arguments, &args.sending, session).await? else { return Ok(()) };
-        results::print(&tool, &outcome.result, &args.sending, session.output)
+        results::print(&tool, &outcome, &args.sending, session.output)
     });
     calling.await
 }
@@ -129,12 +129,12 @@ pub(super) async fn send(
     if !flags.yes {
         confirm(tool, session).await?;
     }
-    Ok(Some(workspace.call(tool.clone(), arguments, control(session)).await))
+    Ok(Some(workspace.call(tool.clone(), arguments, Control { as_new: flags.new, ..control(session) }).await))
 }
 
 pub(super) fn control(session: &Connected) -> Control {
     let output = session.output.clone();
-    let on_progress = Box::new(move |progress: Progress| output.note(Tone::Muted, "progress", &progress.to_string()));
+    let on_progress = Arc::new(move |progress: Progress| output.note(Tone::Muted, "progress", &progress.to_string()));
     Control { cancel: session.interrupted.clone(), on_progress, ..Control::default() }
 }
 

@@ -28,7 +28,8 @@ pub async fn run(args: CheckArgs, cli: &Cli) -> Result<(), Fault> {
 
     let (mut session, filter, _) = Session::filtered(cli, &args.filter)?;
     let checking = session.run(async |session| {
-        let (connected, workspace, tools) = (session.all_connected(), session.workspace, session.found(&filter, &[]));
+        let (connected, workspace, tools) =
+            (session.all_connected(), session.workspace, session.found(&filter, &[]).await);
         let mut findings = workspace.check(&tools, &modes)();
         // They are in the report, and need no warning beside it.
         workspace.monitor.problems.lock().list.retain(|problem| problem.breach.is_none());

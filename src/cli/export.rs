@@ -25,7 +25,7 @@ pub async fn run(args: ExportArgs, cli: &Cli) -> Result<(), Fault> {
     let (mut session, filter, config) = Session::filtered(cli, &args.filter)?;
     let exporting = session.run(async |session| {
         session.all_connected()?;
-        let tools = session.found(&filter, &args.query);
+        let tools = session.found(&filter, &args.query).await;
         if tools.is_empty() {
             return Err(Fault::usage("No tool matches, so nothing was exported", ""));
         }

@@ -58,13 +58,14 @@ impl Fault {
 impl Exit {
     /// For a server that could not be used at all.
     fn of_connecting(failure: &Failure) -> Exit {
-        if matches!(failure, Failure::Config(_)) { Exit::Usage } else { Exit::Unreachable }
+        if matches!(failure.cause(), Failure::Config(_)) { Exit::Usage } else { Exit::Unreachable }
     }
 }
 
 impl From<&Failure> for Fault {
     fn from(failure: &Failure) -> Fault {
-        let exit = if matches!(failure, Failure::Rpc(_)) { Exit::Refused } else { Exit::of_connecting(failure) };
+        let exit =
+            if matches!(failure.cause(), Failure::Rpc(_)) { Exit::Refused } else { Exit::of_connecting(failure) };
         Fault::new(exit, failure.diagnosis())
     }
 }

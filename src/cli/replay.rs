@@ -34,16 +34,18 @@ pub async fn run(args: ReplayArgs, cli: &Cli) -> Result<(), Fault> {
             "the server gets this shell's environment; its host's was not recorded",
         );
     }
-    let session = Session::with(cli, &config, vec![entry], crate::workspace::Listings::Once)?;
+    let session =
+        Session::with(cli, &config, vec![entry], crate::workspace::Listings::Once, Some(&record.source_name))?;
     prepared
         .run(session, async |session| {
             session.all_connected()?;
-            let server = session.workspace.servers[0].name();
-            // A tool that is no longer listed gets the usual refusal, with its suggestions.
-            let tool = session
-                .workspace
-                .tool(server, &record.source_name)
-                .map_or_else(|| session.tool(&record.source_name), Ok)?;
+            let server = &session.workspace.servers[0];
+            server.seek_named(std::slice::from_ref(&record.source_name)).await;
+            let tool = match session.workspace.tool(server.name(), &record.source_name) {
+                Some(tool) => tool,
+                // It gets the usual refusal, with its suggestions.
+                None => session.tool(&record.source_name).await?,
+            };
             if let Some(format) = args.sending.format.filter(|_| args.pairs.is_empty()) {
                 let spelled = session.workspace.spell(format.into(), &tool, record.stored_arguments()?);
                 return session.output.data(spelled.map_err(|why| Fault::usage(why, ""))?.as_bytes());
@@ -60,7 +62,7 @@ pub async fn run(args: ReplayArgs, cli: &Cli) -> Result<(), Fault> {
                         session.output,
                     )
                 }
-                _ => results::print(&tool, &outcome.result, &args.sending, session.output),
+                _ => results::print(&tool, &outcome, &args.sending, session.output),
             }
         })
         .await

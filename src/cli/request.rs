@@ -48,7 +48,7 @@ pub async fn run(args: RequestArgs, cli: &Cli) -> Result<(), Fault> {
     // A server whose list is broken can still be asked. A call needs the list, for headers and credentials.
     let listing = if method == "tools/call" { Listings::Once } else { Listings::Never };
     let prepared = call::Prepared { wire: WireFile::open(args.wire.as_deref())? };
-    let asking = prepared.run(Session::with(cli, &config, entries, listing)?, async |session| {
+    let asking = prepared.run(Session::with(cli, &config, entries, listing, None)?, async |session| {
         session.all_connected()?;
         let (workspace, output) = (session.workspace, session.output);
         let server = workspace.servers[0].name();
@@ -58,11 +58,10 @@ pub async fn run(args: RequestArgs, cli: &Cli) -> Result<(), Fault> {
                 let params = args.params.as_ref().map(|_| json::compact(params.bytes()));
                 ObjectWriter::finish(envelope().text("method", &method).optional("params", params.as_deref())).into()
             }
-            None => workspace
-                .source_of(server)
-                .map_err(|failure| Fault::from(&failure))?
-                .compose(&method, params.root())
-                .into(),
+            None => {
+                let source = workspace.source_of(server).map_err(|failure| Fault::from(&failure))?;
+                source.line().compose(&method, params.root()).map_err(|why| Fault::usage(why, ""))?.into()
+            }
         };
         if let Some(tool) = workspace.tool_called(server, &message).filter(|_| !args.yes) {
             call::confirm(&tool, session).await?;

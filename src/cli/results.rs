@@ -14,10 +14,11 @@ use crate::diff::Diff;
 use crate::json::{self, Index, Query};
 use crate::mcp::{Block, ToolResult};
 use crate::styled::Tone;
+use crate::workspace::Outcome;
 use crate::{check, files, text};
 
-pub fn print(tool: &Tool, result: &Result<ToolResult, Failure>, flags: &Sending, output: &Output) -> Result<(), Fault> {
-    let result = result.as_ref().map_err(|failure| failed(failure, flags.json, output))?;
+pub fn print(tool: &Tool, outcome: &Outcome, flags: &Sending, output: &Output) -> Result<(), Fault> {
+    let result = outcome.result.as_ref().map_err(|failure| failed(failure, flags.json, output))?;
     match (&flags.path, flags.json) {
         (Some(path), as_received) if as_received || !result.is_error => {
             print_matches(path, if as_received { &result.raw } else { result.data() }, as_received, output)
@@ -25,6 +26,19 @@ pub fn print(tool: &Tool, result: &Result<ToolResult, Failure>, flags: &Sending,
         (_, true) => output.data(&result.raw),
         (_, false) => print_blocks(result, output),
     }?;
+    let remarks = &result.remarks;
+    remarks.facts.iter().for_each(|(label, fact)| output.note(Tone::Muted, label, fact));
+    remarks.server_time().inspect(|time| {
+        output.note(
+            Tone::Muted,
+            "time",
+            &format!("{}, of which the server says {time}", text::duration(outcome.duration)),
+        )
+    });
+    remarks
+        .caveat
+        .as_ref()
+        .inspect(|caveat| output.note(Tone::Warning, "warning", &format!("{caveat}: this result may not be current")));
     check::result_warnings(tool, result).iter().for_each(|warning| output.note(Tone::Warning, "warning", warning));
     flags.save.iter().try_for_each(|folder| save_binaries(tool, result, folder, output))?;
     let failed = Diagnosis::new(format!("{} reported an error", tool.name), "", "");
@@ -33,7 +47,7 @@ pub fn print(tool: &Tool, result: &Result<ToolResult, Failure>, flags: &Sending,
 
 /// With `as_json`, an error object is data too.
 pub fn failed(failure: &Failure, as_json: bool, output: &Output) -> Fault {
-    let printed = match failure {
+    let printed = match failure.cause() {
         Failure::Rpc(error) if as_json => output.data(&[b"{\"error\":", &error.raw[..], b"}"].concat()),
         _ => Ok(()),
     };

@@ -36,7 +36,12 @@ impl Cli {
     }
 
     pub(super) fn chooses_servers(&self) -> bool {
-        self.names_servers() || self.servers.url.is_some() || self.servers.demo || self.server_command.is_some()
+        self.names_servers()
+            || self.servers.url.is_some()
+            || self.servers.demo
+            || self.server_command.is_some()
+            || self.servers.kind.is_some()
+            || !self.servers.settings.is_empty()
     }
 
     pub fn loader(&self) -> Result<Loader, Fault> {
@@ -113,7 +118,32 @@ impl Cli {
     /// The servers that `--` and `--url` describe.
     pub(super) fn definitions(&self, read: Reading, places: &Places) -> Result<Vec<Definition>, Fault> {
         let connections = self.command_line(read)?.into_iter().chain(self.remote(read)?);
-        Ok(connections.map(|connection| Definition::new(connection, &places.project)).collect())
+        let mut plain: Vec<_> = connections.map(|connection| Definition::new(connection, &places.project)).collect();
+        if self.servers.kind.is_none() && self.servers.settings.is_empty() {
+            return Ok(plain);
+        }
+        if plain.len() > 1 {
+            return Err(Fault::usage("--kind and --set are about one server", "Give either --url or -- COMMAND."));
+        }
+        let mut fields = serde_json::Value::from(plain.pop().map(|definition| definition.fields()).unwrap_or_default());
+        self.servers.kind.inspect(|kind| fields["kind"] = kind.name().into());
+        for setting in &self.servers.settings {
+            let (key, value) = setting
+                .split_once('=')
+                .ok_or_else(|| Fault::usage("--set takes KEY=VALUE", "For example: --set namespace=servicenow"))?;
+            let place = match key.split_once('.') {
+                Some((table, _)) if fields.get(table).is_some_and(|table| !table.is_object()) => {
+                    return Err(Fault::usage(format!("{table} is no table"), ""));
+                }
+                Some((table, name)) => &mut fields[table][name],
+                None => &mut fields[key],
+            };
+            *place = read(value).written().into();
+        }
+        let definition = Definition::from_fields(&fields.to_string(), &places.project);
+        Ok(vec![definition.map_err(|why| {
+            Fault::usage(format!("The server cannot be used: {}", why.trim_end_matches(['.', ' '])), "")
+        })?])
     }
 
     fn command_line(&self, read: Reading) -> Result<Option<Connection>, Fault> {
@@ -158,7 +188,8 @@ impl Cli {
             });
             return Err(Fault::usage(format!("{word} is no command and no http(s) URL"), fix));
         }
-        match flags.url.as_ref().or(self.bare_url.as_ref()) {
+        let set = flags.settings.iter().rev().find_map(|setting| setting.strip_prefix("url="));
+        match flags.url.as_deref().or(self.bare_url.as_deref()).or(set) {
             Some(url) => Ok(Some(Connection::Remote(Remote {
                 url: read(url),
                 headers,

@@ -8,7 +8,7 @@ use super::output::Output;
 use super::selection::{load, places};
 use super::session::Session;
 use super::{Cli, Exit, Fault};
-use crate::config::{Change, Connection, Definition, Entry, Loader, Scope, Selection, Template};
+use crate::config::{Change, Connection, Definition, Entry, Kind, Loader, Scope, Selection, Template};
 use crate::diagnose::{Diagnosis, Failure};
 use crate::styled::{Styled, Tone};
 
@@ -39,7 +39,15 @@ pub fn list(cli: &Cli, json: bool) -> Result<(), Fault> {
             .zip(widths)
             .map(|(text, width)| format!("{text}{}", " ".repeat(width + 2 - text.width())));
         let line = Styled { spans: tones.into_iter().zip(padded).collect(), ..Styled::default() };
-        line.then(Tone::Plain, shown(entry).map(|definition| definition.target()).unwrap_or_default())
+        line.then(
+            Tone::Plain,
+            shown(entry)
+                .map(|definition| match definition.kind {
+                    Kind::Mcp => definition.target(),
+                    kind => format!("{} ({kind})", definition.target()),
+                })
+                .unwrap_or_default(),
+        )
     };
     output.lines(&entries.iter().map(row).collect::<Vec<_>>())
 }
@@ -47,7 +55,8 @@ pub fn list(cli: &Cli, json: bool) -> Result<(), Fault> {
 fn object(entry: &Entry, definition: Option<Definition>) -> Value {
     let mut object = json!({
         "name": entry.name, "transport": definition.as_ref().map(Definition::transport),
-        "command": null, "args": [], "url": null, "origin": entry.origin().label,
+        "kind": definition.as_ref().map(|definition| definition.kind.name()),
+    "command": null, "args": [], "url": null, "origin": entry.origin().label,
         "files": entry.origins.iter().filter_map(|origin| origin.file.as_ref().map(|file| file.to_string_lossy())).collect::<Vec<_>>(),
         "state": entry.standing(), "description": definition.as_ref().and_then(|definition| definition.description.as_ref()),
         "error": entry.definition.as_ref().err().map(|mistake| &mistake.what),

@@ -59,17 +59,24 @@ impl Session {
         if entries.iter().any(is_named) {
             entries.retain(is_named);
         }
-        Session::with(cli, config, entries, Listings::Once)
+        Session::with(cli, config, entries, Listings::Once, tool)
     }
 
     pub fn empty(cli: &Cli) -> Result<Session, Fault> {
-        Session::with(cli, &Config::default(), Vec::new(), Listings::Once)
+        Session::with(cli, &Config::default(), Vec::new(), Listings::Once, None)
     }
 
-    pub fn with(cli: &Cli, config: &Config, entries: Vec<Entry>, listing: Listings) -> Result<Session, Fault> {
+    pub fn with(
+        cli: &Cli,
+        config: &Config,
+        entries: Vec<Entry>,
+        listing: Listings,
+        tool: Option<&str>,
+    ) -> Result<Session, Fault> {
         let signals =
             EndSignals::listen().map_err(|error| Fault::usage(format!("Cannot listen for signals: {error}"), ""))?;
-        let setup = Setup { via: "cli", places: &places()?, flags: cli.tuning(), listing, environment: Vec::new() };
+        let setup =
+            Setup { via: "cli", places: &places()?, flags: cli.tuning(), listing, environment: Vec::new(), tool };
         let (mut workspace, questions) = Workspace::new(setup);
         workspace.configure(config, entries);
         let output = Output { masking: (!cli.reveal).then(|| workspace.monitor.clone()) };
@@ -129,22 +136,56 @@ impl Connected<'_> {
         outcome
     }
 
-    pub fn tool(&self, wanted: &str) -> Result<Arc<Tool>, Fault> {
-        Ok(self.tools(&[wanted.into()])?.remove(0))
+    pub async fn tool(&self, wanted: &str) -> Result<Arc<Tool>, Fault> {
+        Ok(self.tools(&[wanted.into()]).await?.remove(0))
     }
 
-    pub fn tools(&self, wanted: &[String]) -> Result<Vec<Arc<Tool>>, Fault> {
+    pub async fn tools(&self, wanted: &[String]) -> Result<Vec<Arc<Tool>>, Fault> {
+        if self.workspace.lists_in_part() {
+            let listed = self.workspace.catalog();
+            let unknown: Vec<_> =
+                wanted.iter().filter(|wanted| catalog::resolve(&listed.tools, wanted).is_err()).cloned().collect();
+            self.interrupted.run_until_cancelled(self.workspace.look_up(&unknown)).await;
+        }
         let (connected, catalog) = (self.all_connected(), self.workspace.catalog());
         let found =
             wanted.iter().map(|wanted| catalog::resolve(&catalog.tools, wanted).cloned()).collect::<Result<_, _>>();
         // One that is missing may well be on the server that failed.
-        found.or_else(|unresolved| connected.and(Err(Fault::usage(unresolved.to_string(), ""))))
+        found.or_else(|unresolved| {
+            let why =
+                self.workspace.why_missing().filter(|_| matches!(unresolved, catalog::Unresolved::Unknown { .. }));
+            connected.and(Err(Diagnosis::new(unresolved.to_string(), why.unwrap_or_default(), "").into()))
+        })
     }
 
     /// The tools that pass `filter` and match `query`, the best first.
-    pub fn found(&self, filter: &Filter, query: &[String]) -> Vec<Arc<Tool>> {
+    pub async fn found(&self, filter: &Filter, query: &[String]) -> Vec<Arc<Tool>> {
+        self.interrupted.run_until_cancelled(self.workspace.search_gateways(&query.join(" "))).await;
+        if query.is_empty() && filter.toolset.is_none() && self.workspace.lists_in_part() {
+            self.output.note(
+                Tone::Muted,
+                "note",
+                "a gateway may have more tools than it lists; words to search for are sent to it",
+            );
+        }
         let chosen = self.workspace.curation().select(&self.workspace.catalog().tools, filter);
         Search::new(&chosen, &query.join(" ")).matches.into_iter().map(|at| chosen[at].clone()).collect()
+    }
+
+    /// What gateways say of themselves, such as their workspace.
+    pub fn print_facts(&self) {
+        for server in &self.workspace.servers {
+            let facts = server
+                .state()
+                .info
+                .iter()
+                .flat_map(|info| &info.facts)
+                .map(|(label, fact)| format!("{}: {fact}", label.to_lowercase()))
+                .collect::<Vec<_>>();
+            if !facts.is_empty() {
+                self.output.note(Tone::Muted, server.name(), &facts.join(" · "));
+            }
+        }
     }
 
     /// Errors end a command and are reported by it; these are the things that it survived.
@@ -152,9 +193,19 @@ impl Connected<'_> {
         let problems = self.workspace.monitor.problems.lock().list.clone();
         let is_due = |problem: &&Problem| problem.severity == Severity::Warning && !Store::owns(&problem.server);
         for problem in problems.iter().filter(is_due) {
-            let Diagnosis { what, why, .. } = &problem.diagnosis;
+            let Diagnosis { what, why, fix, .. } = &problem.diagnosis;
+            // The setting to fill in is of no use without the answer that it is about.
+            if fix.contains("names.") {
+                self.output
+                    .warning(&Diagnosis { what: format!("{}: {what}", problem.server), ..problem.diagnosis.clone() });
+                continue;
+            }
             let times = if problem.count > 1 { format!(" ({} times)", problem.count) } else { String::new() };
-            self.output.note(Tone::Warning, "warning", &format!("{}: {what}{times}. {why}", problem.server));
+            self.output.note(
+                Tone::Warning,
+                "warning",
+                format!("{}: {what}{times}. {why} {fix}", problem.server).trim_end(),
+            );
         }
     }
 }

@@ -18,7 +18,10 @@ use crate::wire::Secrets;
 pub async fn run(wire: Option<PathBuf>, cli: &Cli) -> Result<(), Fault> {
     let usage = || Fault::usage("tap needs one command after --", "For example: mcp-loupe tap -- python server.py");
     let mut loader = cli.loader()?;
-    let ([entry], false) = (&loader.selection.typed.clone()[..], cli.names_servers()) else { return Err(usage()) };
+    let ([entry], false) = (&loader.selection.typed.clone()[..], cli.names_servers() || cli.servers.kind.is_some())
+    else {
+        return Err(usage());
+    };
     let mut secrets = Secrets::default().for_keeping();
     let endpoint = entry.resolve(&Answers::new(), &mut secrets)?;
     let Endpoint::Stdio(launch) = &endpoint else { return Err(usage()) };

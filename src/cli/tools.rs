@@ -18,12 +18,14 @@ pub async fn list(args: ToolsArgs, cli: &Cli) -> Result<(), Fault> {
     let (mut session, filter, _) = Session::filtered(cli, &args.filter)?;
     let listing = session.run(async |session| {
         let connected = session.all_connected();
-        let (all, found) = (session.workspace.catalog().tools.clone(), session.found(&filter, &args.query));
+        let (found, all) = (session.found(&filter, &args.query).await, session.workspace.catalog().tools.clone());
+        session.print_facts();
         if args.json && (connected.is_ok() || !all.is_empty()) {
             let objects: Vec<_> = found.iter().map(|tool| tool.exported()).collect();
             session.output.data(format!("[{}]", objects.join(",\n")).as_bytes())?;
         } else if found.is_empty() && connected.is_ok() {
             session.output.note(Tone::Muted, "no match", &format!("searched {}", text::counted(all.len(), "tool")));
+            session.workspace.why_missing().inspect(|why| session.output.note(Tone::Muted, "why", why));
         } else {
             session.output.lines(&table(&found, session.workspace.servers.len() > 1))?;
         }
@@ -48,7 +50,7 @@ fn table(tools: &[Arc<Tool>], with_server: bool) -> Vec<Styled> {
 pub async fn describe(args: DescribeArgs, cli: &Cli) -> Result<(), Fault> {
     let mut session = Session::start(cli, Some(&args.tool))?;
     let describing = session.run(async |session| {
-        let tool = session.tool(&args.tool)?;
+        let tool = session.tool(&args.tool).await?;
         if args.json {
             return session.output.data(crate::json::pretty(tool.exported().as_bytes()).as_bytes());
         }

@@ -20,7 +20,7 @@ pub async fn list(cli: &Cli, json: bool) -> Result<(), Fault> {
         config.curation.toolsets.values().flat_map(|toolset| &toolset.value).any(|urn| entry.owns(urn))
     };
     let entries = config.entries.iter().filter(is_needed).cloned().collect();
-    let mut session = Session::with(cli, &config, entries, crate::workspace::Listings::Once)?;
+    let mut session = Session::with(cli, &config, entries, crate::workspace::Listings::Once, None)?;
     let listing = session.run(async |session| {
         let _still_listed = session.all_connected();
         let (mut objects, mut lines) = (Vec::new(), Vec::new());
@@ -44,7 +44,8 @@ pub async fn change(command: ToolsetsCommand, cli: &Cli) -> Result<(), Fault> {
         ToolsetsCommand::Add { toolset, tools, matching } => {
             let mut session = Session::of(cli, &config, None)?;
             let adding = session.run(async |session| {
-                let (mut tools, all) = (session.tools(&tools)?, session.workspace.catalog().tools.clone());
+                session.workspace.search_gateways(matching.as_deref().unwrap_or_default()).await;
+                let (mut tools, all) = (session.tools(&tools).await?, session.workspace.catalog().tools.clone());
                 tools.extend(
                     matching.iter().flat_map(|query| Search::new(&all, query).matches).map(|at| all[at].clone()),
                 );

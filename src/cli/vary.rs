@@ -68,7 +68,7 @@ pub async fn run(args: VaryArgs, cli: &Cli) -> Result<(), Fault> {
     let mut session = Session::of(cli, &config, None)?;
     let varying = session.run(async |session| match &args.move_to {
         Some(target) => {
-            let tool = session.tool(target)?;
+            let tool = session.tool(target).await?;
             loader.reattach(&args.tools[0], Some(&tool.urn()))?;
             session
                 .workspace
@@ -79,7 +79,7 @@ pub async fn run(args: VaryArgs, cli: &Cli) -> Result<(), Fault> {
                 .retain(|problem| !problem.diagnosis.fix.contains(&args.tools[0]));
             session.output.done(format!("Moved it to {}", tool.full_name()))
         }
-        None => vary(session, &args, cli, &mut loader),
+        None => vary(session, &args, cli, &mut loader).await,
     });
     varying.await
 }
@@ -122,8 +122,8 @@ pub(super) fn save_typed_servers(
     Ok(())
 }
 
-fn vary(session: &Connected, args: &VaryArgs, cli: &Cli, loader: &mut Loader) -> Result<(), Fault> {
-    let (tools, output) = (session.tools(&args.tools)?, session.output);
+async fn vary(session: &Connected<'_>, args: &VaryArgs, cli: &Cli, loader: &mut Loader) -> Result<(), Fault> {
+    let (tools, output) = (session.tools(&args.tools).await?, session.output);
     let mut edits = Vec::new();
     for tool in &tools {
         let wanted = args.applied_to(tool).map_err(|error| Fault::usage(error.to_string(), ""))?;

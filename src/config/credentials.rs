@@ -19,6 +19,11 @@ pub fn variable_name(words: &str) -> String {
     if name.starts_with(|c: char| c.is_ascii_alphabetic()) { name } else { format!("MCP_{name}") }
 }
 
+/// The name by which an extra setting is judged. Most only name a field or tool, and some of those have "key" in them.
+pub(super) fn holder_of_extra(key: &str) -> &str {
+    key.strip_prefix("fixed.").unwrap_or(if key == "api_key" { key } else { "" })
+}
+
 /// Gives each credential of one server a variable of its own.
 pub struct Variables {
     server: String,
@@ -104,6 +109,9 @@ impl Definition {
                 remote.headers.iter_mut().for_each(|(name, value)| visit(Place::Header(name), value));
                 remote.query.iter_mut().for_each(|(name, value)| visit(Place::Value(name), value));
             }
+        }
+        for (key, value) in &mut definition.extras {
+            visit(Place::Value(holder_of_extra(key)), value);
         }
         definition
     }

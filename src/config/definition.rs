@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::{Map, Value};
 
-use super::{Part, Template};
+use super::{Kind, Part, Shape, Template};
 use crate::mcp::{Revision, Settings};
 use crate::{limits, text};
 
@@ -84,6 +84,7 @@ impl Tuning {
             protocol: both.protocol,
             connect_timeout: both.connect_timeout.or(implied).unwrap_or(limits::CONNECT_TIMEOUT),
             call_timeout: both.timeout.unwrap_or(limits::CALL_TIMEOUT),
+            handshake: true,
         }
     }
 }
@@ -91,6 +92,9 @@ impl Tuning {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Definition {
     pub connection: Connection,
+    pub kind: Kind,
+    /// The settings of [`Kind::extras`].
+    pub extras: Named,
     pub description: Option<String>,
     pub tuning: Tuning,
     pub disabled: bool,
@@ -104,6 +108,8 @@ impl Definition {
     pub fn new(connection: Connection, base: &Path) -> Definition {
         Definition {
             connection,
+            kind: Kind::Mcp,
+            extras: Vec::new(),
             description: None,
             tuning: Tuning::default(),
             disabled: false,
@@ -143,14 +149,19 @@ impl Definition {
         fn values(named: &mut Named) -> impl Iterator<Item = &mut Template> {
             named.iter_mut().map(|(_, value)| value)
         }
-        match &mut self.connection {
+        let of_connection: Vec<_> = match &mut self.connection {
             Connection::Stdio(Stdio { command, args, env, cwd, env_file }) => {
                 [command].into_iter().chain(args).chain(values(env)).chain(cwd).chain(env_file).collect()
             }
             Connection::Remote(Remote { url, headers, query, ca_file, .. }) => {
                 [url].into_iter().chain(values(headers)).chain(values(query)).chain(ca_file).collect()
             }
-        }
+        };
+        of_connection.into_iter().chain(values(&mut self.extras)).collect()
+    }
+
+    pub fn possible_extras(&self) -> Vec<super::Extra> {
+        self.kind.extras(matches!(self.connection, Connection::Remote(_)))
     }
 
     pub fn map_parts(mut self, mut change: impl FnMut(&Part) -> Part) -> Definition {
@@ -249,6 +260,22 @@ impl Definition {
                 ("ca_file", path(ca_file)),
             ],
         };
+        let extra = |extra: super::Extra| {
+            let own = self.extras.iter().find(|(key, _)| key == extra.key).map(|(_, value)| value);
+            let inner = self
+                .extras
+                .iter()
+                .filter_map(|(key, value)| Some((key.strip_prefix(extra.key)?.strip_prefix('.')?, text(value))));
+            (
+                extra.key,
+                match extra.shape {
+                    Shape::Table(_) => inner.collect(),
+                    Shape::Switch => own.map(|value| value.as_literal() == Some("true")).into(),
+                    Shape::Text | Shape::Choice(_) => own.map(text).unwrap_or_default(),
+                },
+            )
+        };
+        let kind = ("kind", (self.kind != Kind::Mcp).then(|| self.kind.name()).into());
         let rest = [
             ("description", self.description.clone().into()),
             ("protocol", self.tuning.protocol.map(Revision::as_str).into()),
@@ -261,8 +288,10 @@ impl Definition {
                 || value.as_array().is_some_and(Vec::is_empty)
                 || value.as_object().is_some_and(Map::is_empty)
         };
-        connection
+        [kind]
             .into_iter()
+            .chain(connection)
+            .chain(self.possible_extras().into_iter().map(extra))
             .chain(rest)
             .filter(|(_, value)| !is_empty(value))
             .map(|(key, value)| (key.into(), value))

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::Kind;
 use super::node::Node;
 use super::template::Syntax;
 
@@ -48,6 +49,8 @@ pub struct Host {
     pub paths_from_file: bool,
     /// A server without `cwd` runs in the project's folder, and not in ours.
     pub runs_in_project: bool,
+    /// What its `http` transport really is.
+    pub http_kind: Kind,
     /// Words in a file's path, and keys at its top or in an entry, that point to this host.
     pub path_hints: &'static [&'static str],
     pub key_hints: &'static [&'static str],
@@ -63,6 +66,7 @@ pub const COMMON: Host = Host {
     switches: &[],
     paths_from_file: false,
     runs_in_project: false,
+    http_kind: Kind::Mcp,
     path_hints: &[],
     key_hints: &[],
 };
@@ -195,6 +199,7 @@ pub const HOSTS: &[Host] = &[
         files: &[(Root::Project, "mcp_servers.json")],
         servers_at: &[&["servers"], &[]],
         paths_from_file: true,
+        http_kind: Kind::Hive,
         ..COMMON
     },
 ];

@@ -9,11 +9,12 @@ use super::definition::Named;
 use super::hosts::{Host, OURS};
 use super::node::{Mistake, Node, Value, suggestion};
 use super::template::Syntax;
-use super::{Connection, Definition, Input, Part, Remote, Stdio, Template, Tuning};
+use super::{Connection, Definition, Extra, Input, Kind, Part, Remote, Shape, Stdio, Template, Tuning};
 
 const STDIO_KEYS: [&str; 5] = ["command", "args", "env", "cwd", "env_file"];
 const REMOTE_KEYS: [&str; 4] = ["url", "headers", "query", "ca_file"];
-const SHARED_KEYS: [&str; 6] = ["transport", "description", "protocol", "timeout", "connect_timeout", "disabled"];
+const SHARED_KEYS: [&str; 7] =
+    ["kind", "transport", "description", "protocol", "timeout", "connect_timeout", "disabled"];
 /// Other hosts' keys, for a mistake's suggestion.
 const RENAMED_KEYS: [(&str, &str); 5] =
     [("type", "transport"), ("enabled", "disabled"), ("environment", "env"), ("serverUrl", "url"), ("httpUrl", "url")];
@@ -40,21 +41,67 @@ impl Reader<'_> {
         }
         let holder = entry.get("transport").filter(|nested| nested.is_map()).unwrap_or(entry);
         let connection = self.connection(entry, holder)?;
-        if let Some((key, value)) =
-            entry.members().iter().find(|(key, _)| self.is_ours() && !is_our_key(key, &connection))
-        {
-            return Err(unknown_key(key, value));
+        let kind = self.kind(entry, &connection)?;
+        let possible =
+            if self.is_ours() { kind.extras(matches!(connection, Connection::Remote(_))) } else { Vec::new() };
+        let is_known = |key: &str| is_our_key(key, &connection) || possible.iter().any(|extra| extra.key == key);
+        if let Some((key, value)) = entry.members().iter().find(|(key, _)| self.is_ours() && !is_known(key)) {
+            return Err(unknown_key(key, value, &possible));
         }
         if let Some(flag) = entry.get("disabled").filter(|_| entry.flag("disabled").is_none()) {
             return Err(flag.mistake("disabled must be true or false", ""));
         }
         Ok(Definition {
+            kind,
+            extras: possible.iter().map(|extra| self.extra(entry, extra)).collect::<Result<Vec<_>, _>>()?.concat(),
             description: entry.text_of("description").filter(|text| !text.is_empty()).map(String::from),
             tuning: self.tuning(entry)?,
             disabled: is_switched_off(entry),
             inputs: self.inputs.to_vec(),
             ..Definition::new(connection, if self.host.paths_from_file { self.folder } else { self.project })
         })
+    }
+
+    fn kind(&self, entry: &Node, connection: &Connection) -> Result<Kind, Mistake> {
+        let is_http = matches!(connection, Connection::Remote(Remote { sse: false, .. }));
+        let Some(stated) = entry.get("kind").filter(|_| self.is_ours()) else {
+            return Ok(if is_http { self.host.http_kind } else { Kind::Mcp });
+        };
+        let name = stated.scalar().unwrap_or_default();
+        let kind: Kind = name.parse().map_err(|known| {
+            stated.mistake(format!("there is no kind {name}: {known}"), suggestion(name, &Kind::gateways()))
+        })?;
+        if kind.needs_url() && !is_http {
+            Err(stated.mistake(format!("a {kind} server needs a url, and plain HTTP"), ""))
+        } else {
+            Ok(kind)
+        }
+    }
+
+    fn extra(&self, entry: &Node, extra: &Extra) -> Result<Named, Mistake> {
+        let (key, Some(node)) = (extra.key, entry.get(extra.key)) else { return Ok(Vec::new()) };
+        let value = match extra.shape {
+            Shape::Table(known) => {
+                if let Some((name, value)) =
+                    node.members().iter().find(|(name, _)| !known.is_empty() && !known.contains(&name.as_str()))
+                {
+                    return Err(value.mistake(format!("{key} has no setting {name}"), suggestion(name, known)));
+                }
+                return Ok(self
+                    .named(entry, &[key])?
+                    .into_iter()
+                    .map(|(name, value)| (format!("{key}.{name}"), value))
+                    .collect());
+            }
+            Shape::Switch => Template::literal(
+                &entry.flag(key).ok_or_else(|| node.mistake(format!("{key} must be true or false"), ""))?.to_string(),
+            ),
+            Shape::Choice(choices) if !choices.contains(&node.text().unwrap_or_default()) => {
+                return Err(node.mistake(format!("{key} must be {}", choices.join(" or ")), ""));
+            }
+            Shape::Text | Shape::Choice(_) => self.template(node, key, self.host.syntax)?,
+        };
+        Ok(vec![(key.into(), value)])
     }
 
     fn connection(&self, entry: &Node, holder: &Node) -> Result<Connection, Mistake> {
@@ -70,10 +117,13 @@ impl Reader<'_> {
             }
             ("" | "stdio" | "local" | "http" | "streamablehttp" | "remote" | "sse", ..) => {
                 let misspelt = entry.members().iter().find(|(key, _)| {
-                    self.is_ours() && ![&STDIO_KEYS[..], &REMOTE_KEYS, &SHARED_KEYS].concat().contains(&key.as_str())
+                    self.is_ours()
+                        && ![&STDIO_KEYS[..], &REMOTE_KEYS, &SHARED_KEYS].concat().contains(&key.as_str())
+                        && Kind::having(key).is_empty()
                 });
                 Err(match (misspelt, entry.get("settings")) {
-                    (Some((key, value)), _) => unknown_key(key, value),
+                    (Some((key, value)), _) => unknown_key(key, value, &[]),
+                    _ if self.is_ours() && entry.get("kind").is_some() => entry.mistake("it has no url", ""),
                     (_, Some(_)) => entry.mistake(
                         "an extension supplies it, so the file does not say how to start it",
                         "Add it by its command.",
@@ -256,7 +306,8 @@ fn is_our_key(key: &str, connection: &Connection) -> bool {
         }
 }
 
-fn unknown_key(key: &str, value: &Node) -> Mistake {
+fn unknown_key(key: &str, value: &Node, possible: &[Extra]) -> Mistake {
+    let possible: Vec<_> = possible.iter().map(|extra| extra.key).collect();
     match RENAMED_KEYS.iter().find(|(theirs, _)| *theirs == key) {
         _ if STDIO_KEYS.contains(&key) => {
             value.mistake(format!("{key} belongs with a command, not a url"), "Remove it.")
@@ -264,10 +315,17 @@ fn unknown_key(key: &str, value: &Node) -> Mistake {
         _ if REMOTE_KEYS.contains(&key) => {
             value.mistake(format!("{key} belongs with a url, not a command"), "Remove it.")
         }
+        _ if Kind::having(key).contains(&"mcp") && possible.is_empty() => {
+            value.mistake(format!("{key} belongs with a url, not a command"), "Remove it.")
+        }
+        _ if !Kind::having(key).is_empty() => value.mistake(
+            format!("{key} is a setting of another kind of server"),
+            format!("Set kind to {}.", Kind::having(key).join(" or ")),
+        ),
         Some((_, ours)) => value.mistake(format!("there is no setting {key}"), format!("Did you mean {ours}?")),
         None => value.mistake(
             format!("there is no setting {key}"),
-            suggestion(key, &[&STDIO_KEYS[..], &REMOTE_KEYS, &SHARED_KEYS].concat()),
+            suggestion(key, &[&STDIO_KEYS[..], &REMOTE_KEYS, &SHARED_KEYS, &possible].concat()),
         ),
     }
 }

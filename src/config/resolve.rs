@@ -8,7 +8,7 @@ use reqwest::header::HeaderValue;
 use url::Url;
 
 use super::definition::Named;
-use super::{Connection, Definition, Entry, Input, Part, Remote, Scope, Stdio, Template};
+use super::{Connection, Definition, Entry, Extras, Input, Part, Remote, Scope, Stdio, Template};
 use crate::diagnose::Diagnosis;
 use crate::files;
 use crate::transport::{Address, Endpoint, Launch, Pairs};
@@ -45,7 +45,7 @@ const RESERVED_IN_URL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').r
 /// What the user has typed for inputs and variables. It is kept in memory only.
 pub type Answers = HashMap<String, String>;
 
-pub(super) fn http_url(text: &str) -> Option<Url> {
+pub fn http_url(text: &str) -> Option<Url> {
     Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"))
 }
 
@@ -70,6 +70,13 @@ impl Entry {
         let definition = self.definition.as_ref().ok()?;
         let Connection::Stdio(Stdio { env_file: Some(path), .. }) = &definition.connection else { return None };
         Filler { entry: self, definition, answers: &Answers::new(), secrets: &mut Secrets::default() }.path(path).ok()
+    }
+
+    /// The extra settings with every variable filled. Their credentials are added to `secrets`.
+    pub fn resolve_extras(&self, answers: &Answers, secrets: &mut Secrets) -> Result<Extras, Diagnosis> {
+        let definition = self.definition.as_ref().map_err(Clone::clone)?;
+        let place: fn(&str) -> Place = |key| Place::Value(super::credentials::holder_of_extra(key));
+        Filler { entry: self, definition, answers, secrets }.pairs(&definition.extras, place).map(Extras)
     }
 
     /// The endpoint with every variable filled. Its credentials are added to `secrets`.
@@ -230,6 +237,7 @@ impl Filler<'_> {
             headers,
             ca_file: remote.ca_file.as_ref().map(|path| self.path(path)).transpose()?,
             sse: remote.sse,
+            key_exchange: None,
         })
     }
 }

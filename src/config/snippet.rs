@@ -6,7 +6,7 @@ use super::reader::{self, Reader};
 use super::resolve::http_url;
 use super::source::File;
 use super::template::Syntax;
-use super::{Connection, Definition, Places, Remote, Stdio, Template};
+use super::{Connection, Definition, Kind, Places, Remote, Stdio, Template};
 
 /// The servers in `text`, each with a name to suggest.
 pub fn read_snippet(text: &str, places: &Places) -> Result<Vec<(String, Definition)>, String> {
@@ -16,6 +16,7 @@ pub fn read_snippet(text: &str, places: &Places) -> Result<Vec<(String, Definiti
     let is_member =
         text.starts_with('"') && text.split('"').nth(2).is_some_and(|rest| rest.trim_start().starts_with(':'));
     let servers = match text {
+        _ if let Some(gateway) = from_kind(text, places) => vec![gateway],
         _ if is_member => from_config(&format!("{{{text}\n}}"), places)?,
         _ if text.starts_with(['{', '[']) || text.starts_with("//") => from_config(text, places)?,
         _ => vec![from_command_line(text, places)?],
@@ -33,6 +34,20 @@ pub fn read_snippet(text: &str, places: &Places) -> Result<Vec<(String, Definiti
     Some(servers.into_iter().map(named).collect::<Vec<_>>())
         .filter(|servers| !servers.is_empty())
         .ok_or_else(|| "It holds no server".into())
+}
+
+/// A gateway's kind, alone or before its address, with the variables that its vendor's guide uses.
+fn from_kind(text: &str, places: &Places) -> Option<(Option<String>, Definition)> {
+    let (kind, url) = text.split_once(' ').map_or((text, ""), |(kind, url)| (kind, url.trim()));
+    let kind = kind
+        .parse::<Kind>()
+        .ok()
+        .filter(|kind| *kind != Kind::Mcp && (url.is_empty() || url.starts_with("${") || http_url(url).is_some()))?;
+    let url = Template::ours(if url.is_empty() { kind.suggested_url() } else { url });
+    let suggested = kind.extras(true).into_iter().filter(|extra| !extra.suggestion.is_empty());
+    let extras = suggested.map(|extra| (extra.key.into(), Template::ours(extra.suggestion))).collect();
+    let plain = Definition::new(Connection::Remote(Remote { url, ..Remote::default() }), &places.project);
+    Some((Some(kind.name().into()), Definition { kind, extras, ..plain }))
 }
 
 fn from_config(text: &str, places: &Places) -> Result<Vec<(Option<String>, Definition)>, String> {

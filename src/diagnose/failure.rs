@@ -124,6 +124,8 @@ pub enum Failure {
     Protocol(Box<Diagnosis>),
     Cancelled,
     Disconnected,
+    /// A failure that its source knows more about.
+    Explained(Box<(Failure, Diagnosis)>),
 }
 
 impl Failure {
@@ -139,6 +141,15 @@ impl Failure {
         Failure::Spawn { command: launch.program.clone(), cause: error.kind(), message: format!("{error}.") }
     }
 
+    pub fn explained(&self, diagnosis: Diagnosis) -> Failure {
+        Failure::Explained(Box::new((self.cause().clone(), diagnosis)))
+    }
+
+    /// What it is, whoever has explained it.
+    pub fn cause(&self) -> &Failure {
+        if let Failure::Explained(both) = self { &both.0 } else { self }
+    }
+
     pub fn rpc_code(&self) -> Option<i64> {
         if let Failure::Rpc(error) = self { error.code } else { None }
     }
@@ -146,6 +157,7 @@ impl Failure {
     /// A few words for a list row or a title.
     pub fn summary(&self) -> String {
         match self {
+            Failure::Explained(both) => both.0.summary(),
             Failure::Rpc(error) => error.title(),
             Failure::Spawn { cause: std::io::ErrorKind::NotFound, .. } => "not found".into(),
             Failure::Spawn { .. } => "cannot start".into(),
@@ -168,6 +180,7 @@ impl Failure {
 
     pub fn diagnosis(&self) -> Diagnosis {
         match self {
+            Failure::Explained(both) => both.1.clone(),
             Failure::Rpc(error) => error.diagnosis(),
             Failure::Spawn { command, cause, message } => {
                 let fix = match cause {
@@ -227,7 +240,9 @@ impl Failure {
                     "The server is busy or stuck, or wrote its answer without a newline and a flush."
                 },
                 match method.as_str() {
-                    "tools/call" => "Read the server's log, or wait longer with --timeout. The tool may have run.",
+                    "tools/call" | "invoke" => {
+                        "Read the server's log, or wait longer with --timeout. The tool may have run."
+                    }
                     _ => "Check that this is an MCP server, or wait longer with --connect-timeout.",
                 },
             ),
@@ -251,6 +266,7 @@ impl Failure {
 
 fn http_diagnosis(status: u16, body: &[u8], challenge: Option<&str>) -> Diagnosis {
     let (why, fix) = match status {
+        _ if let Some(row) = super::bridge::by_words(body) => row,
         200..300 => (
             "The answer is a page or file, so this is no MCP endpoint.",
             "Check the path, and for a login in front of it.",

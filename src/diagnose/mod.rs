@@ -1,5 +1,6 @@
 //! From evidence to what happened, why, and what to try.
 
+pub mod bridge;
 mod failure;
 mod problems;
 

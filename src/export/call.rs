@@ -6,7 +6,7 @@ use std::path::Path;
 use percent_encoding::percent_decode_str;
 
 use crate::catalog::Tool;
-use crate::config::{Connection, Definition, Part, Template, Variables, variable_name};
+use crate::config::{Connection, Definition, Kind, Part, Template, Variables, variable_name};
 use crate::history::{Target, Whence, Withholding};
 use crate::json::{self, ObjectWriter};
 use crate::mcp::{Post, envelope};
@@ -122,6 +122,10 @@ fn server_flags(target: &Target, here: &Path) -> Vec<String> {
         (_, None) => words.push(format!("--demo {}", flag("-s", &target.name))),
         (_, Some(definition)) => {
             words.extend((definition.default_name() != target.name).then(|| flag("--name", &target.name)));
+            words.extend((definition.kind != Kind::Mcp).then(|| format!("--kind {}", definition.kind)));
+            words.extend(
+                definition.extras.iter().map(|(key, value)| format!("--set {}", word(&format!("{key}="), value))),
+            );
             match &definition.connection {
                 Connection::Stdio(stdio) => {
                     let elsewhere = (Path::new(&target.folder) != here).then(|| Template::literal(&target.folder));
@@ -136,6 +140,12 @@ fn server_flags(target: &Target, here: &Path) -> Vec<String> {
                     words.push(format!("--url {}", word("", &remote.url)));
                     words.extend(
                         remote.headers.iter().map(|(name, value)| format!("-H {}", word(&format!("{name}: "), value))),
+                    );
+                    words.extend(
+                        remote
+                            .query
+                            .iter()
+                            .map(|(name, value)| format!("--set {}", word(&format!("query.{name}="), value))),
                     );
                     words.extend(remote.ca_file.iter().map(|file| format!("--ca-file {}", word("", file))));
                 }
@@ -170,21 +180,21 @@ pub fn json(tool: &str, arguments: &Withholding) -> String {
 pub fn curl(source: &dyn Source, tool: &Tool, arguments: &Withholding, secrets: &Secrets) -> Result<String, String> {
     let mut script = Script::new(&tool.server, secrets.clone());
     let recipe = source.recipe(tool.source(), &script.arguments(arguments))?;
-    let call = request(&recipe.call, &mut script);
-    let commands = match &recipe.session {
-        None => call.text("", &[]),
-        Some([initialize, initialized]) => {
-            let (opening, ready) = (request(initialize, &mut script), request(initialized, &mut script));
-            let session = [r#"-H "mcp-session-id: $session""#];
-            let opening = opening.text(" -o /dev/null -w '%header{mcp-session-id}'", &[]);
-            format!(
-                "session=$({opening}) &&\n{} &&\n{}",
-                ready.text(" -o /dev/null", &session),
-                call.text("", &session)
-            )
-        }
-    };
-    Ok(script.finish(&commands))
+    let (mut steps, mut more) = (Vec::new(), Vec::new());
+    if let Some((exchange, field)) = &recipe.token {
+        let field: String =
+            field.chars().map(|c| if c.is_ascii_alphanumeric() || "_-".contains(c) { c } else { '.' }).collect();
+        let getting = request(exchange, &mut script).text("", &[]);
+        steps.push(format!(r#"token=$({getting} | sed -n 's/.*"{field}" *: *"\([^"]*\)".*/\1/p')"#));
+        more.push(r#"-H "authorization: Bearer $token""#);
+    }
+    if let Some([initialize, initialized]) = &recipe.session {
+        let opening = request(initialize, &mut script).text(" -o /dev/null -w '%header{mcp-session-id}'", &more);
+        more.push(r#"-H "mcp-session-id: $session""#);
+        steps.extend([format!("session=$({opening})"), request(initialized, &mut script).text(" -o /dev/null", &more)]);
+    }
+    steps.push(request(&recipe.call, &mut script).text("", &more));
+    Ok(script.finish(&steps.join(" &&\n")))
 }
 
 /// One run of curl, with all its words quoted.

@@ -6,13 +6,13 @@ use serde_json::{Map, Value, json};
 use url::form_urlencoded::byte_serialize;
 
 use super::Export;
-use crate::config::{Connection, Definition, Entry, Part, Template, variable_name};
+use crate::config::{Connection, Definition, Entry, Kind, Part, Template, variable_name};
 
 /// Hive's `mcp_servers.json`, in its list shape.
 pub fn hive(entries: &[Entry]) -> Export {
     let mut notes = Vec::new();
     let mut servers = Vec::new();
-    for (name, definition) in shareable(entries, &mut notes) {
+    for (name, definition) in shareable(entries, Kind::Hive, &mut notes) {
         let mut server =
             Map::from_iter([("name".into(), json!(name)), ("transport".into(), json!(definition.transport()))]);
         server.extend(connection(&definition));
@@ -21,7 +21,7 @@ pub fn hive(entries: &[Entry]) -> Export {
         if !definition.placeholders().is_empty() {
             notes.push(format!("{name}: Hive does not fill variables, so fill them in before it reads the file"));
         }
-        if definition.transport() == "http" {
+        if definition.transport() == "http" && definition.kind != Kind::Hive {
             notes.push(format!("{name}: Hive posts to <url>/mcp/v1 with no handshake, and will probably not reach a Streamable HTTP server"));
         }
     }
@@ -40,7 +40,7 @@ pub fn mcp_json(entries: &[Entry]) -> Export {
                 .collect::<Value>(),
         )
     };
-    let servers = shareable(entries, &mut notes).into_iter().map(server).collect();
+    let servers = shareable(entries, Kind::Mcp, &mut notes).into_iter().map(server).collect();
     finish("mcpServers", servers, notes)
 }
 
@@ -48,9 +48,21 @@ fn finish(top_key: &'static str, servers: Value, notes: Vec<String>) -> Export {
     Export { text: format!("{:#}\n", json!({top_key: servers})), notes, top_key }
 }
 
-fn shareable(entries: &[Entry], notes: &mut Vec<String>) -> Vec<(String, Definition)> {
+/// `native` is the kind that the format can hold beside plain MCP.
+fn shareable(entries: &[Entry], native: Kind, notes: &mut Vec<String>) -> Vec<(String, Definition)> {
     let (mut shared, mut taken) = (Vec::new(), Vec::new());
     for (name, definition) in entries.iter().filter_map(|entry| Some((&entry.name, entry.definition.as_ref().ok()?))) {
+        // Hive's files often name a server that is plain MCP after all.
+        if !definition.extras.is_empty() || ![Kind::Mcp, Kind::Hive].contains(&definition.kind) {
+            notes.push(format!(
+                "{name} is left out, as the format cannot say how to reach it; mcp-loupe serve can stand in front"
+            ));
+            continue;
+        }
+        notes.extend(
+            (![Kind::Mcp, native].contains(&definition.kind))
+                .then(|| format!("{name}: other hosts reach it only if its url is that of a Streamable HTTP server")),
+        );
         let (definition, literals) = definition.clone().rebased(Path::new("/")).without_credentials(name, &taken);
         taken.extend(literals.clone());
         notes.extend(

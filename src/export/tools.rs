@@ -16,7 +16,7 @@ fn by_server(tools: &[Arc<Tool>]) -> Vec<(&str, Vec<&Tool>)> {
     let groups = crate::catalog::group(tools, &(0..tools.len()).collect::<Vec<_>>(), crate::catalog::Grouping::Server);
     groups
         .into_iter()
-        .map(|group| (&*tools[group.members[0]].server, group.members.iter().map(|at| &*tools[*at]).collect()))
+        .map(|group| (tools[group.members[0]].group(), group.members.iter().map(|at| &*tools[*at]).collect()))
         .collect()
 }
 

@@ -66,6 +66,14 @@ impl Draft {
         serde_json::from_str(text).unwrap_or_default()
     }
 
+    /// The text of an untyped field, valid or not.
+    pub fn as_typed(&self) -> String {
+        match &self.entry {
+            Entry::Json(text) | Entry::Text(text) => text.to_string(),
+            _ => super::json_of(super::Field::any(), self, false).unwrap_or_default(),
+        }
+    }
+
     pub fn is_blank(&self) -> bool {
         match &self.entry {
             _ if self.explicit || self.branch.is_some() => false,

@@ -21,6 +21,8 @@ pub type CallId = i64;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {
     Ok,
+    /// A gateway has answered with data that is cached or stale.
+    NotCurrent,
     ToolError,
     RpcError,
     /// No answer came.
@@ -32,16 +34,20 @@ impl Status {
     pub fn of(result: &Result<ToolResult, Failure>) -> Status {
         match result {
             Ok(result) if result.is_error => Status::ToolError,
+            Ok(result) if result.remarks.caveat.is_some() => Status::NotCurrent,
             Ok(_) => Status::Ok,
-            Err(Failure::Rpc(_)) => Status::RpcError,
-            Err(Failure::Cancelled) => Status::Cancelled,
-            Err(_) => Status::Failed,
+            Err(failure) => match failure.cause() {
+                Failure::Rpc(_) => Status::RpcError,
+                Failure::Cancelled => Status::Cancelled,
+                _ => Status::Failed,
+            },
         }
     }
 
     pub fn name(self) -> &'static str {
         match self {
             Status::Ok => "ok",
+            Status::NotCurrent => "not-current",
             Status::ToolError => "tool-error",
             Status::RpcError => "rpc-error",
             Status::Failed => "failed",
@@ -50,7 +56,7 @@ impl Status {
     }
 
     pub fn named(name: &str) -> Status {
-        let answered = [Status::Ok, Status::ToolError, Status::RpcError, Status::Cancelled];
+        let answered = [Status::Ok, Status::NotCurrent, Status::ToolError, Status::RpcError, Status::Cancelled];
         answered.into_iter().find(|status| status.name() == name).unwrap_or(Status::Failed)
     }
 
@@ -58,6 +64,7 @@ impl Status {
     pub fn look(self) -> (Tone, &'static str) {
         match self {
             Status::Ok => (Tone::Success, "✓"),
+            Status::NotCurrent => (Tone::Warning, "≈"),
             Status::ToolError => (Tone::Warning, "!"),
             Status::RpcError => (Tone::Error, "✗"),
             Status::Failed => (Tone::Keyword, "⊘"),

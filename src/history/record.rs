@@ -61,7 +61,7 @@ impl Finished {
         let arguments = Withholding::new(self.arguments.json(), credentials, &secrets, &self.settings);
         let ending = secrets.mask(&match &self.result {
             Ok(result) => result.raw.clone(),
-            Err(Failure::Rpc(error)) => error.raw.clone(),
+            Err(failure) if let Failure::Rpc(error) = failure.cause() => error.raw.clone(),
             Err(failure) => serde_json::json!(failure.diagnosis()).to_string().into(),
         });
         let mut wire = Vec::new();
@@ -145,7 +145,7 @@ impl Record {
             // A mask in place of a number has left it no longer JSON.
             (status, Err(_)) => {
                 let blocks = vec![Block::Unknown(ending.clone())];
-                Ok(ToolResult { raw: ending, is_error: status != Status::Ok, blocks, structured: None })
+                Ok(ToolResult { raw: ending, is_error: status == Status::ToolError, blocks, ..ToolResult::default() })
             }
         })
     }
@@ -184,7 +184,7 @@ impl Record {
                 &self.target,
                 &self.summary.tool,
                 arguments,
-                self.summary.status != Status::Ok,
+                !matches!(self.summary.status, Status::Ok | Status::NotCurrent),
                 here,
             )),
             Format::Curl => None,
@@ -197,7 +197,7 @@ impl Record {
             Ok(_) => crate::json::compact(ending),
             Err(_) => crate::json::quote(&String::from_utf8_lossy(ending)),
         });
-        let is_result = matches!(self.summary.status, Status::Ok | Status::ToolError);
+        let is_result = matches!(self.summary.status, Status::Ok | Status::NotCurrent | Status::ToolError);
         let object = self.summary.json(self.arguments.as_ref().map(|arguments| &*arguments.json));
         object.raw(if is_result { "result" } else { "error" }, ending.as_deref().unwrap_or("null")).finish()
     }

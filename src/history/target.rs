@@ -84,7 +84,9 @@ impl Target {
         match &self.whence {
             Whence::Demo => [self.name.as_str()].into(),
             Whence::File { path, name, .. } => [path.as_str(), name].into(),
-            Whence::Typed(fields) if fields.contains_key("url") => fields["url"].clone(),
+            Whence::Typed(fields) if fields.contains_key("url") => {
+                serde_json::json!([fields["url"], fields.get("kind")])
+            }
             Whence::Typed(fields) => {
                 let folder = Path::new(&self.folder).join(fields.get("cwd").and_then(Value::as_str).unwrap_or("."));
                 let folder = folder.components().collect::<PathBuf>();

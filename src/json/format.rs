@@ -15,6 +15,13 @@ pub fn quote(text: &str) -> String {
 pub struct ObjectWriter(String);
 
 impl ObjectWriter {
+    /// The members of `object`, if there is one, but for those that are `left_out`.
+    pub fn copy_of(object: Option<Json>, left_out: &[&str]) -> ObjectWriter {
+        let members = object.into_iter().flat_map(Json::children).filter_map(|member| Some((member.key()?, member)));
+        let kept = members.filter(|(key, _)| !left_out.contains(&&**key));
+        kept.fold(ObjectWriter::default(), |object, (key, member)| object.raw(&key, &compact(member.raw())))
+    }
+
     pub fn push(&mut self, key: &str, json: &str) {
         self.0.push(if self.0.is_empty() { '{' } else { ',' });
         self.0.push_str(&quote(key));

@@ -28,6 +28,8 @@ pub struct Client {
     /// Ends with the client.
     background: Mutex<JoinSet<()>>,
     renewing_session: tokio::sync::Mutex<()>,
+    /// Where there is no handshake, it showed that the server is there.
+    pub(super) first_page: Mutex<Option<Answer>>,
 }
 
 impl Client {
@@ -46,14 +48,22 @@ impl Client {
             Ok::<_, Failure>(peer)
         };
         let mut peer = open(&mut background)?;
+        if let Some(http) = peer.transport.http() {
+            http.web.authenticate().await?;
+        }
+        let mut first_page = None;
         let opening = match endpoint {
-            Endpoint::Http(address) if address.sse => {
+            Endpoint::Http(address) if address.sse && settings.handshake => {
                 handshake::over_event_source(&peer, settings, &mut background).await
             }
             _ => handshake::open(&peer, settings, &mut background).await,
         };
         let info = match opening? {
-            Opening::Open(info) => info,
+            Opening::Open(info) => *info,
+            Opening::Plain(page) => {
+                first_page = Some(page);
+                ServerInfo::without_handshake(Revision::PLAIN)
+            }
             Opening::DiedOfProbe => {
                 reporter.remark("the server exited after server/discover; starting it again for initialize");
                 peer = open(&mut background)?;
@@ -66,14 +76,24 @@ impl Client {
         };
         let _ = peer.inbox.revision.set(info.revision);
         let (settings, front) = (settings.clone(), front.clone());
-        let client =
-            Client { info, peer, settings, front, background: background.into(), renewing_session: Default::default() };
+        let client = Client {
+            info,
+            peer,
+            settings,
+            front,
+            background: background.into(),
+            renewing_session: Default::default(),
+            first_page: first_page.into(),
+        };
         client.start_listening();
         Ok(client)
     }
 
     fn start_listening(&self) {
         let peer = self.peer.clone();
+        if self.info.revision == Revision::PLAIN {
+            return;
+        }
         if !self.info.revision.is_modern() {
             // Some servers send their questions only on this stream.
             if let Some(http) = peer.transport.http().filter(|http| !http.is_event_source()).cloned() {
@@ -108,7 +128,7 @@ impl Client {
             session()
         };
         match self.peer.request(request()).await {
-            Err(Failure::Http { status: 404, .. }) if used.is_some() => {
+            Err(Failure::Http { status: 404, .. }) if used.is_some() && self.info.revision != Revision::PLAIN => {
                 let renewing = self.renewing_session.lock().await;
                 if session() == used {
                     handshake::initialize(&self.peer, self.info.revision, &self.settings).await?;
@@ -197,6 +217,12 @@ impl Client {
     }
 
     fn tool_result(&self, tool: &Tool, result: Json) -> Result<ToolResult, Failure> {
+        // Such a gateway may answer with bare data, and put a failure under `error`.
+        if self.info.revision == Revision::PLAIN && result.get("content").map(Json::kind) != Some(Type::Array) {
+            let is_error = super::says_error(result)
+                || result.present("error").is_some_and(|error| !matches!(error.raw(), b"false" | b"\"\""));
+            return Ok(ToolResult::of_data(None, Some(result), is_error, &super::Remarks::default()));
+        }
         if result.kind() != Type::Object {
             return Err(invalid_result("A tool's result must be an object.", result));
         }

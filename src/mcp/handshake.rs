@@ -4,9 +4,9 @@ use bytes::Bytes;
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 
-use super::peer::{CAPABILITIES, IDENTITY, Peer, Request};
+use super::peer::{Answer, CAPABILITIES, IDENTITY, Peer, Request};
 use super::{META, Revision, Settings};
-use crate::diagnose::{Diagnosis, Failure, RpcError, Snag};
+use crate::diagnose::{Breach, Diagnosis, Failure, RpcError, Snag};
 use crate::json::{Index, Json, ObjectWriter};
 use crate::{limits, text};
 
@@ -22,9 +22,45 @@ pub struct ServerInfo {
     pub capabilities: Option<Bytes>,
     pub declares_tools: bool,
     pub announces_tool_changes: bool,
+    /// What a gateway's source has to say of it, each with a label.
+    pub facts: Vec<(&'static str, String)>,
+    /// There may be tools that only a search finds.
+    pub lists_in_part: bool,
+    /// An unfinished call is resumed when it is sent again, unless it is run as new.
+    pub keeps_runs: bool,
+    /// The documented reasons why a tool is not there.
+    pub why_missing: Option<&'static str>,
 }
 
 impl ServerInfo {
+    pub fn without_handshake(revision: Revision) -> ServerInfo {
+        let (
+            name,
+            version,
+            instructions,
+            capabilities,
+            announces_tool_changes,
+            facts,
+            lists_in_part,
+            keeps_runs,
+            why_missing,
+        ) = Default::default();
+        ServerInfo {
+            revision,
+            name,
+            version,
+            instructions,
+            raw: Bytes::from_static(b"{}"),
+            capabilities,
+            declares_tools: true,
+            announces_tool_changes,
+            facts,
+            lists_in_part,
+            keeps_runs,
+            why_missing,
+        }
+    }
+
     fn read(revision: Revision, result: Json) -> ServerInfo {
         let identity = result.get("serverInfo").or_else(|| result.get("_meta")?.get(&format!("{META}serverInfo")));
         let identity = |key| identity?.text_of(key).map(String::from);
@@ -39,21 +75,58 @@ impl ServerInfo {
             capabilities: capabilities.map(Json::shared),
             declares_tools: tools.is_some(),
             announces_tool_changes: tools.and_then(|tools| tools.get("listChanged")?.boolean()) == Some(true),
+            ..ServerInfo::without_handshake(revision)
         }
     }
 }
 
 pub enum Opening {
-    Open(ServerInfo),
+    Open(Box<ServerInfo>),
+    /// There is no handshake, and this is the first page of the list.
+    Plain(Answer),
     /// Some older servers exit on any request before `initialize`; a fresh process needs no probe.
     DiedOfProbe,
 }
 
+impl Opening {
+    fn of(info: ServerInfo) -> Opening {
+        Opening::Open(Box::new(info))
+    }
+}
+
+async fn plainly(peer: &Peer, settings: &Settings) -> Result<Opening, Failure> {
+    let list = Request::new(Revision::PLAIN, "tools/list", ObjectWriter::default(), Some(settings.connect_timeout));
+    peer.request(list).await.map(Opening::Plain)
+}
+
 /// A stream that must stay open afterwards is left running in `background`.
 pub async fn open(peer: &Peer, settings: &Settings, background: &mut JoinSet<()>) -> Result<Opening, Failure> {
+    if !settings.handshake {
+        return plainly(peer, settings).await;
+    }
+    let refusal = match with_handshake(peer, settings, background).await {
+        Err(refusal) if peer.transport.http().is_some() && settings.protocol.is_none() => refusal,
+        outcome => return outcome,
+    };
+    // Some gateways take only the two methods about tools.
+    if refusal.rpc_code() != Some(RpcError::METHOD_NOT_FOUND) && !matches!(refusal, Failure::Http { status: 422, .. }) {
+        return Err(refusal);
+    }
+    let opening = plainly(peer, settings).await.map_err(|failure| {
+        if matches!(failure, Failure::Http { status: 401 | 403, .. }) { failure } else { refusal }
+    })?;
+    let why = "It lists its tools without one, so plain JSON-RPC is used. MCP hosts cannot connect to it.";
+    peer.reporter.breach(
+        Breach::Protocol,
+        Diagnosis::new("The server refuses the handshake", why, "Set handshake = false, or the gateway's kind."),
+    );
+    Ok(opening)
+}
+
+async fn with_handshake(peer: &Peer, settings: &Settings, background: &mut JoinSet<()>) -> Result<Opening, Failure> {
     let opening = match settings.protocol {
-        Some(revision) if revision.is_modern() => return discover(peer, settings, true).await.map(Opening::Open),
-        Some(revision) => initialize(peer, revision, settings).await.map(Opening::Open),
+        Some(revision) if revision.is_modern() => return discover(peer, settings, true).await.map(Opening::of),
+        Some(revision) => initialize(peer, revision, settings).await.map(Opening::of),
         None => detect(peer, settings).await,
     };
     let Err(refusal @ Failure::Http { status: 400 | 404 | 405, .. }) = opening else { return opening };
@@ -79,13 +152,13 @@ pub async fn over_event_source(
     let timed_out = Failure::TimedOut { method: "GET".into(), after, despite_progress: false };
     tokio::time::timeout(after, opening).await.map_err(|_| timed_out)?.map_err(|_| Failure::Disconnected)??;
     let offer = settings.protocol.filter(|pinned| !pinned.is_modern()).unwrap_or(Revision::NEWEST_LEGACY);
-    initialize(peer, offer, settings).await.map(Opening::Open)
+    initialize(peer, offer, settings).await.map(Opening::of)
 }
 
 async fn detect(peer: &Peer, settings: &Settings) -> Result<Opening, Failure> {
     // An HTTP server that is slow to answer is no likelier to be old.
     let refusal = match discover(peer, settings, peer.transport.http().is_some()).await {
-        Ok(info) => return Ok(Opening::Open(info)),
+        Ok(info) => return Ok(Opening::of(info)),
         Err(failure) => failure,
     };
     match &refusal {
@@ -103,10 +176,10 @@ async fn detect(peer: &Peer, settings: &Settings) -> Result<Opening, Failure> {
     }
     peer.reporter.remark(&format!("server/discover: {}; trying initialize", refusal.summary()));
     match initialize(peer, shared.unwrap_or(Revision::NEWEST_LEGACY), settings).await {
-        Ok(info) => Ok(Opening::Open(info)),
+        Ok(info) => Ok(Opening::of(info)),
         // A slow starter may have taken the probe after we gave up on it, and is modern after all.
         Err(failure @ Failure::Rpc(_)) if matches!(refusal, Failure::TimedOut { .. }) => {
-            discover(peer, settings, false).await.map(Opening::Open).map_err(|_| failure)
+            discover(peer, settings, false).await.map(Opening::of).map_err(|_| failure)
         }
         Err(Failure::Exited { .. }) => Ok(Opening::DiedOfProbe),
         Err(_) if matches!(refusal.rpc_code(), Some(RpcError::HEADER_MISMATCH | RpcError::MISSING_CAPABILITY)) => {

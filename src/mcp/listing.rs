@@ -17,7 +17,12 @@ impl Client {
         let mut bytes = 0;
         loop {
             let params = || ObjectWriter::default().optional("cursor", cursor.as_deref());
-            let answer = match self.request("tools/list", params).await {
+            let first = self.first_page.lock().take();
+            let answer = match if let Some(first) = first {
+                Ok(first)
+            } else {
+                self.request("tools/list", params).await
+            } {
                 Ok(answer) => answer,
                 Err(failure) if failure.rpc_code() == Some(RpcError::METHOD_NOT_FOUND) && !self.info.declares_tools => {
                     break;

@@ -11,8 +11,10 @@ mod raw;
 mod result;
 mod revision;
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
@@ -22,8 +24,10 @@ pub use handshake::ServerInfo;
 pub use peer::{IDENTITY, envelope};
 pub use question::{Question, Reply};
 pub use raw::{Post, Raw, Recipe, arguments_of};
-pub use result::{Binary, Block, ToolResult, says_error};
+pub use result::{Binary, Block, Remarks, ToolResult, says_error};
 pub use revision::Revision;
+
+const KEPT_EXCHANGES: usize = 40;
 
 /// The prefix of the `_meta` keys that the specification defines.
 pub const META: &str = "io.modelcontextprotocol/";
@@ -34,6 +38,8 @@ pub struct Settings {
     pub protocol: Option<Revision>,
     pub connect_timeout: Duration,
     pub call_timeout: Duration,
+    /// Without it, requests are plain JSON-RPC over HTTP.
+    pub handshake: bool,
 }
 
 /// What the front at hand offers to every server.
@@ -55,6 +61,9 @@ pub struct Progress {
 
 impl std::fmt::Display for Progress {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        if let (Some(message), None, 0.0) = (&self.message, self.total, self.done) {
+            return out.write_str(message);
+        }
         write!(out, "{}", self.done)?;
         self.total.iter().try_for_each(|total| write!(out, " of {total}"))?;
         self.message.iter().try_for_each(|message| write!(out, " · {message}"))
@@ -62,17 +71,34 @@ impl std::fmt::Display for Progress {
 }
 
 /// A caller's hold on a running call.
+#[derive(Clone)]
 pub struct Control {
     pub cancel: CancellationToken,
-    pub on_progress: Box<dyn Fn(Progress) + Send + Sync>,
+    pub on_progress: Arc<dyn Fn(Progress) + Send + Sync>,
     /// Further members of `params` and of `_meta`, as JSON, which a gateway passes on.
     pub params: Vec<(String, String)>,
     pub meta: Vec<(String, String)>,
+    pub headers: Vec<(String, String)>,
+    /// Where a gateway keeps unfinished runs: start another even if the same call has not been seen to end.
+    pub as_new: bool,
     /// Each request of the call, as it ends.
-    pub exchanges: parking_lot::Mutex<Vec<Exchange>>,
+    pub exchanges: Arc<Mutex<Vec<Exchange>>>,
 }
 
 impl Control {
+    pub fn with_headers(&self, headers: Vec<(String, String)>) -> Control {
+        Control { headers, ..self.clone() }
+    }
+
+    pub fn add_exchange(&self, exchange: Exchange) {
+        let mut exchanges = self.exchanges.lock();
+        // Of a job that is polled for hours, the start and the end tell.
+        if exchanges.len() >= KEPT_EXCHANGES {
+            exchanges.remove(KEPT_EXCHANGES / 2);
+        }
+        exchanges.push(exchange);
+    }
+
     pub fn take_exchanges(&self) -> Vec<Exchange> {
         std::mem::take(&mut self.exchanges.lock())
     }
@@ -80,7 +106,7 @@ impl Control {
 
 impl Default for Control {
     fn default() -> Control {
-        let (cancel, params, meta, exchanges) = Default::default();
-        Control { cancel, on_progress: Box::new(drop), params, meta, exchanges }
+        let (cancel, params, meta, headers, as_new, exchanges) = Default::default();
+        Control { cancel, on_progress: Arc::new(drop), params, meta, headers, as_new, exchanges }
     }
 }

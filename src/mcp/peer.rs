@@ -13,7 +13,7 @@ use super::{Control, META, Revision, headers};
 use crate::diagnose::{Failure, RpcError};
 use crate::json::{self, Index, Json, ObjectWriter};
 use crate::limits;
-use crate::monitor::Reporter;
+use crate::monitor::{OpenExchange, Reporter};
 use crate::transport::{Endpoint, Outgoing, Overrides, Pairs, Transport};
 use crate::wire::{Direction, ExchangeId, Heading, Status};
 
@@ -66,7 +66,7 @@ impl<'a> Request<'a> {
 
     pub fn text(&mut self, id: RequestId) -> String {
         let mut meta = std::mem::take(&mut self.meta);
-        if self.control.is_some() {
+        if self.control.is_some() && self.revision != Revision::PLAIN {
             meta.push("progressToken", &id.to_string());
         }
         if self.revision.is_modern() {
@@ -95,7 +95,14 @@ impl<'a> Request<'a> {
     fn outgoing(&mut self, id: RequestId, exchange: ExchangeId, expects_answer: bool) -> Outgoing {
         let (bytes, overrides) = match &self.verbatim {
             Some(verbatim) => (verbatim.bytes.clone(), verbatim.overrides.clone()),
-            None => (self.text(id).into(), Vec::new()),
+            None => (
+                self.text(id).into(),
+                self.control
+                    .iter()
+                    .flat_map(|control| &control.headers)
+                    .map(|(name, value)| (name.clone(), Some(value.clone())))
+                    .collect(),
+            ),
         };
         Outgoing { bytes, exchange, expects_answer, headers: self.headers(), overrides }
     }
@@ -138,9 +145,10 @@ impl Peer {
         let id = self.next_id.fetch_add(1, Ordering::Relaxed);
         let is_subscription = request.timeout.is_none();
         let status = if is_subscription { Status::Listening } else { Status::Pending };
-        let exchange = self.reporter.open(Heading::new(Direction::Sent, request.method, request.name), status);
+        let heading = Heading::new(Direction::Sent, request.method, request.name);
+        let mut open = OpenExchange::new(&self.reporter, heading, status, request.control);
+        let (exchange, expecting) = (open.id, Expecting { inbox: &self.inbox, id });
         let signals = self.inbox.expect(id, exchange, is_subscription);
-        let mut open = OpenRequest { peer: self, id, exchange, status: Status::Cancelled, control: request.control };
         let sent_id = request.verbatim.as_ref().map_or_else(|| Some(id.to_string()), |verbatim| verbatim.id.clone());
         if request.verbatim.is_some() {
             self.inbox.alias(sent_id.clone(), id);
@@ -157,8 +165,9 @@ impl Peer {
             Err(Failure::Cancelled | Failure::Disconnected) => Status::Cancelled,
             Err(_) => Status::Failed,
         };
-        drop(open);
-        let cancelled_by_closing = request.revision.is_modern() && self.transport.http().is_some();
+        drop((expecting, open));
+        let cancelled_by_closing =
+            (request.revision.is_modern() || request.revision == Revision::PLAIN) && self.transport.http().is_some();
         let never_cancelled = is_subscription || matches!(request.method, "initialize" | "server/discover");
         if let Err(failure @ (Failure::Cancelled | Failure::TimedOut { .. })) = &outcome
             && !cancelled_by_closing
@@ -257,22 +266,15 @@ pub fn envelope() -> ObjectWriter {
     ObjectWriter::default().text("jsonrpc", "2.0")
 }
 
-/// Closes a request's books however it ends, also when its future is dropped.
-struct OpenRequest<'a> {
-    peer: &'a Peer,
+/// Ends the wait for an answer, also when the request's future is dropped.
+struct Expecting<'a> {
+    inbox: &'a Inbox,
     id: RequestId,
-    exchange: ExchangeId,
-    status: Status,
-    control: Option<&'a Control>,
 }
 
-impl Drop for OpenRequest<'_> {
+impl Drop for Expecting<'_> {
     fn drop(&mut self) {
-        self.peer.inbox.stop_expecting(self.id);
-        self.peer.reporter.write_wire(|wire| {
-            wire.close(self.exchange, self.status);
-            self.control.inspect(|control| control.exchanges.lock().extend(wire.get(self.exchange).cloned()));
-        });
+        self.inbox.stop_expecting(self.id);
     }
 }
 

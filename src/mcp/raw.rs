@@ -9,7 +9,7 @@ use super::{Client, Control, handshake, headers};
 use crate::catalog::Tool;
 use crate::diagnose::{Diagnosis, Failure, RpcError};
 use crate::json::{self, Index, Json, ObjectWriter};
-use crate::transport::{Address, Overrides, Pairs};
+use crate::transport::{Address, Fetch, Overrides, Pairs, Web};
 use crate::wire::Gist;
 
 /// Most servers say nothing to text that they cannot read.
@@ -30,15 +30,43 @@ pub struct Post {
 
 /// The HTTP requests that make one call from scratch.
 pub struct Recipe {
+    /// The request that gets a bearer token, and the member of its answer that holds it.
+    pub token: Option<(Post, String)>,
     /// `initialize` and its notification, if the server needs a session. The later requests lack its header.
     pub session: Option<[Post; 2]>,
     pub call: Post,
 }
 
-/// The `arguments` of a `tools/call` request.
+impl Post {
+    pub fn of(web: &Web, fetch: &Fetch) -> Post {
+        let mut headers = web.all_headers(fetch);
+        headers.retain(|(name, _)| name != "user-agent" || web.address.has_header(name));
+        let url = if fetch.url == web.address.url { web.landed() } else { fetch.url.clone() };
+        let body = String::from_utf8_lossy(fetch.body.as_deref().unwrap_or_default()).into();
+        Post { address: Address { url, headers, ..web.address.clone() }, body }
+    }
+}
+
+impl Recipe {
+    pub fn of(web: &Web, call: Post) -> Recipe {
+        let token = web.address.key_exchange.as_ref().map(|exchange| {
+            let Fetch { headers, body, .. } = exchange.request();
+            let body = String::from_utf8_lossy(&body.unwrap_or_default()).into();
+            (
+                Post { address: Address { headers, ..exchange.address(&web.address) }, body },
+                exchange.token_field.clone(),
+            )
+        });
+        Recipe { token, session: None, call }
+    }
+}
+
+/// The `arguments` of a `tools/call` request, or the `input` of a REST gateway's invocation.
 pub fn arguments_of(request: &Bytes) -> String {
     let request = Index::shallow(request.clone(), 2).ok();
-    let arguments = request.as_ref().and_then(|request| request.root().get("params")?.present("arguments"));
+    let arguments = request.as_ref().and_then(|request| {
+        request.root().get("params").map_or(request.root().get("input"), |params| params.present("arguments"))
+    });
     arguments.map_or("{}".into(), |arguments| json::compact(arguments.raw()))
 }
 
@@ -47,17 +75,12 @@ fn rpc_error_in(body: &Bytes) -> Option<RpcError> {
     message.root().get("jsonrpc").and(message.root().present("error")).map(RpcError::read)
 }
 
-fn members(object: Option<Json>, left_out: &str) -> ObjectWriter {
-    let members = object.into_iter().flat_map(Json::children).filter_map(|member| Some((member.key()?, member)));
-    let kept = members.filter(|(key, _)| key != left_out);
-    kept.fold(ObjectWriter::default(), |object, (key, member)| object.raw(&key, &json::compact(member.raw())))
-}
-
 impl Client {
     /// A request as we would send it next. What `params` has in its own `_meta` wins over ours.
     pub fn compose(&self, method: &str, params: Json) -> String {
-        let mut request = Request::new(self.info.revision, method, members(Some(params), "_meta"), None);
-        request.meta = members(params.get("_meta"), "");
+        let mut request =
+            Request::new(self.info.revision, method, ObjectWriter::copy_of(Some(params), &["_meta"]), None);
+        request.meta = ObjectWriter::copy_of(params.get("_meta"), &[]);
         self.peer.preview(request)
     }
 
@@ -86,9 +109,10 @@ impl Client {
 
     /// All that `message` would be posted with, or none on stdio.
     pub fn headers_for(&self, message: &Bytes, tool: Option<&Tool>) -> Option<Pairs> {
-        Some(
-            self.peer.transport.http()?.post_headers(self.derived_headers(&Gist::of(message), message, tool).headers()),
-        )
+        let http = self.peer.transport.http()?;
+        Some(http.web.all_headers(
+            &http.posting(self.derived_headers(&Gist::of(message), message, tool).headers(), message.clone()),
+        ))
     }
 
     /// Gives the result, or none for a message that expects no answer.
@@ -128,19 +152,19 @@ impl Client {
         if http.is_event_source() {
             return Err("curl cannot make a call over HTTP+SSE, whose answers come on another connection");
         }
-        let post = |headers: Pairs, left_out: &[&str], body| {
-            let mut headers = http.post_headers(headers);
-            headers.retain(|(name, _)| http.is_users_header(name) || !left_out.contains(&name.as_str()));
-            Post { address: Address { headers, ..http.landed() }, body }
+        let post = |headers: Pairs, left_out: &[&str], body: String| {
+            let mut fetch = http.posting(headers, body.into());
+            fetch.headers.retain(|(name, _)| !left_out.contains(&name.as_str()));
+            Post::of(&http.web, &fetch)
         };
-        let (control, ours) = (Control::default(), ["user-agent", "mcp-session-id", "mcp-protocol-version"]);
+        let (control, ours) = (Control::default(), ["mcp-session-id", "mcp-protocol-version"]);
         let mut call = Request { control: None, ..self.call_request(tool, arguments, &control) };
         let session = http.session_id().map(|_| {
             let greeting = handshake::greeting(self.info.revision, "{}");
             let initialize = Request::new(self.info.revision, "initialize", greeting, None).text(1);
             let initialized = super::envelope().text("method", "notifications/initialized").finish();
-            [post(Vec::new(), &ours, initialize), post(Vec::new(), &ours[..2], initialized)]
+            [post(Vec::new(), &ours, initialize), post(Vec::new(), &ours[..1], initialized)]
         });
-        Ok(Recipe { session, call: post(call.headers(), &ours[..2], call.text(2)) })
+        Ok(Recipe { session, ..Recipe::of(&http.web, post(call.headers(), &ours[..1], call.text(2))) })
     }
 }

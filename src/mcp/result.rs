@@ -2,9 +2,10 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::json::{self, Index, Json, Type};
+use crate::json::{self, Index, Json, ObjectWriter, Type};
 
 #[derive(Clone, Debug)]
 pub struct Binary {
@@ -65,7 +66,39 @@ pub enum Block {
     Unknown(Bytes),
 }
 
-#[derive(Clone, Debug)]
+/// Where a result's `_meta` has its [`Remarks`], so that they are stored and served with it.
+const REMARKS: &str = "mcp-loupe/remarks";
+
+/// What a gateway's source has to say about a result.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Remarks {
+    /// A word such as `stale`, which takes the place of the mark of success.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub caveat: Option<String>,
+    /// How long the server says that it took.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub server_ms: Option<f64>,
+    /// Each with a label.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub facts: Vec<(String, String)>,
+}
+
+impl Remarks {
+    pub fn server_time(&self) -> Option<String> {
+        self.server_ms
+            .and_then(|millis| std::time::Duration::try_from_secs_f64(millis / 1e3).ok())
+            .map(crate::text::duration)
+    }
+
+    fn add_to(&self, result: ObjectWriter, meta: Option<Json>) -> ObjectWriter {
+        let own = (*self != Remarks::default()).then(|| serde_json::json!(self).to_string());
+        let meta = ObjectWriter::copy_of(meta, &[REMARKS]).optional(REMARKS, own.as_deref());
+        if meta.is_empty() { result } else { result.raw("_meta", &meta.finish()) }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
 pub struct ToolResult {
     /// The result object as received.
     pub raw: Bytes,
@@ -73,6 +106,7 @@ pub struct ToolResult {
     pub blocks: Vec<Block>,
     /// Present even if it is `null`, which 2026-07-28 allows.
     pub structured: Option<Bytes>,
+    pub remarks: Remarks,
 }
 
 impl ToolResult {
@@ -87,7 +121,35 @@ impl ToolResult {
             _ => vec![Block::Unknown(result.shared())],
         };
 
-        ToolResult { raw: result.shared(), is_error: says_error(result), blocks, structured }
+        let remarks = result
+            .get("_meta")
+            .and_then(|meta| serde_json::from_slice(meta.get(REMARKS)?.raw()).ok())
+            .unwrap_or_default();
+        ToolResult { raw: result.shared(), is_error: says_error(result), blocks, structured, remarks }
+    }
+
+    fn written(result: ObjectWriter) -> ToolResult {
+        Index::shallow(result.finish(), 3).map(|result| ToolResult::read(result.root())).unwrap_or_default()
+    }
+
+    /// An MCP result for an answer that is none: `lead` as a first text, and `data` as text and as structured content.
+    pub fn of_data(lead: Option<&str>, data: Option<Json>, is_error: bool, remarks: &Remarks) -> ToolResult {
+        let json = data.map(|data| json::compact(data.raw()));
+        let block = |text: &str| ObjectWriter::default().text("type", "text").text("text", text).finish();
+        let text = data.and_then(Json::text).or(json.as_deref().map(Into::into));
+        let blocks: Vec<_> = lead.into_iter().chain(text.as_deref()).map(block).collect();
+        let result = ObjectWriter::default()
+            .raw("content", &format!("[{}]", blocks.join(",")))
+            .optional("structuredContent", json.as_deref().filter(|json| json.starts_with('{')))
+            .optional("isError", is_error.then_some("true"));
+        ToolResult::written(remarks.add_to(result, None))
+    }
+
+    pub fn with_remarks(&self, remarks: &Remarks) -> ToolResult {
+        let Ok(old) = Index::shallow(self.raw.clone(), 2) else { return self.clone() };
+        ToolResult::written(
+            remarks.add_to(ObjectWriter::copy_of(Some(old.root()), &["_meta"]), old.root().get("_meta")),
+        )
     }
 
     pub fn texts(&self) -> impl Iterator<Item = &Bytes> {

@@ -80,7 +80,12 @@ impl Session {
             // The evidence, such as stderr, is the operator's business and stays in our own log.
             Err(failure) => Ok(tool_error(
                 request,
-                &monitor.secrets().mask_text(&format!("{}: {}", tool.server, failure.diagnosis().what)),
+                &monitor.secrets().mask_text(&format!(
+                    "{}: {}{}",
+                    tool.server,
+                    failure.diagnosis().what,
+                    if let Failure::Explained(both) = &failure { format!(". {}", both.1.fix) } else { String::new() }
+                )),
             )),
         }
     }
@@ -189,7 +194,7 @@ fn control(request: &Request) -> Control {
     };
     Control {
         cancel: request.cancel.clone(),
-        on_progress: Box::new(on_progress),
+        on_progress: std::sync::Arc::new(on_progress),
         params: members(Some(params), |key| !OUR_PARAMS.contains(&key)),
         meta: members(params.get("_meta"), |key| key != "progressToken" && !key.starts_with(META)),
         ..Control::default()

@@ -112,6 +112,7 @@ impl Gateway {
             flags,
             listing: Listings::OnEveryChange,
             environment: vec![(ANCESTRY.into(), format!("{ancestry} {identity}"))],
+            tool: None,
         });
         workspace.monitor.wire.lock().most_bytes = Some(WIRE_BYTES);
         let (offer, changed, now) = (Mutex::default(), watch::Sender::new(()), Instant::now());

@@ -1,11 +1,9 @@
 //! An MCP server as a source.
 
-use std::sync::Arc;
-
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 
-use super::Source;
+use super::{Later, Line, Source, Tools};
 use crate::catalog::Tool;
 use crate::diagnose::Failure;
 use crate::json::Json;
@@ -17,25 +15,30 @@ impl Source for Client {
         &self.info
     }
 
-    fn list(&self) -> BoxFuture<'_, Result<Vec<Arc<Tool>>, Failure>> {
+    fn list(&self) -> Later<'_, Tools> {
         Box::pin(self.list_tools())
     }
 
-    fn preview(&self, tool: &Tool, arguments: &str) -> String {
-        self.preview_call(tool, arguments)
+    fn preview(&self, tool: &Tool, arguments: &str) -> Result<String, Failure> {
+        Ok(self.preview_call(tool, arguments))
     }
 
-    fn call<'a>(
-        &'a self,
-        tool: &'a Tool,
-        arguments: &'a str,
-        control: &'a Control,
-    ) -> BoxFuture<'a, Result<ToolResult, Failure>> {
+    fn call<'a>(&'a self, tool: &'a Tool, arguments: &'a str, control: &'a Control) -> Later<'a, ToolResult> {
         Box::pin(self.call_tool(tool, arguments, control))
     }
 
-    fn compose(&self, method: &str, params: Json) -> String {
-        Client::compose(self, method, params)
+    fn recipe(&self, tool: &Tool, arguments: &str) -> Result<Recipe, String> {
+        Ok(Client::recipe(self, tool, arguments)?)
+    }
+
+    fn line(&self) -> &dyn Line {
+        self
+    }
+}
+
+impl Line for Client {
+    fn compose(&self, method: &str, params: Json) -> Result<String, &'static str> {
+        Ok(Client::compose(self, method, params))
     }
 
     fn renumbered(&self, request: &Bytes) -> String {
@@ -46,20 +49,11 @@ impl Source for Client {
         Client::headers_for(self, message, tool)
     }
 
-    fn send_raw<'a>(
-        &'a self,
-        raw: Raw,
-        tool: Option<&'a Tool>,
-        control: &'a Control,
-    ) -> BoxFuture<'a, Result<Option<Bytes>, Failure>> {
+    fn send_raw<'a>(&'a self, raw: Raw, tool: Option<&'a Tool>, control: &'a Control) -> Later<'a, Option<Bytes>> {
         Box::pin(Client::send_raw(self, raw, tool, control))
     }
 
-    fn recipe(&self, tool: &Tool, arguments: &str) -> Result<Recipe, &'static str> {
-        Client::recipe(self, tool, arguments)
-    }
-
-    fn changed(&self) -> BoxFuture<'_, Result<(), Failure>> {
+    fn changed(&self) -> Later<'_, ()> {
         Box::pin(self.tools_changed())
     }
 

@@ -1,32 +1,60 @@
 //! Where tools come from. Everything above this module sees a server only as a [`Source`].
 
+mod bridge;
+mod hive;
+mod jarvis;
 mod mcp;
+mod meta;
 
+use std::path::Path;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 
 use crate::catalog::Tool;
-use crate::diagnose::Failure;
+use crate::config::{Extras, Kind};
+use crate::diagnose::{Diagnosis, Failure};
 use crate::json::Json;
 use crate::mcp::{Client, Control, Front, Raw, Recipe, ServerInfo, Settings, ToolResult};
 use crate::monitor::Reporter;
-use crate::transport::{Endpoint, Pairs};
+use crate::transport::{Address, Endpoint, KeyExchange, Pairs};
+
+pub type Tools = Vec<Arc<Tool>>;
+pub type Later<'a, T> = BoxFuture<'a, Result<T, Failure>>;
+
+/// What to look for on a server that does not list all of its tools.
+#[derive(Clone, Copy)]
+pub enum Sought<'a> {
+    Words(&'a str),
+    Names(&'a [String]),
+}
 
 pub trait Source: Send + Sync {
     fn info(&self) -> &ServerInfo;
-    fn list(&self) -> BoxFuture<'_, Result<Vec<Arc<Tool>>, Failure>>;
+
+    fn list(&self) -> Later<'_, Tools>;
+
+    /// More tools, if [`ServerInfo::lists_in_part`].
+    fn seek<'a>(&'a self, _sought: Sought<'a>) -> Later<'a, Tools> {
+        Box::pin(async { Ok(Vec::new()) })
+    }
+
     /// The request that [`Source::call`] would send.
-    fn preview(&self, tool: &Tool, arguments: &str) -> String;
-    fn call<'a>(
-        &'a self,
-        tool: &'a Tool,
-        arguments: &'a str,
-        control: &'a Control,
-    ) -> BoxFuture<'a, Result<ToolResult, Failure>>;
+    fn preview(&self, tool: &Tool, arguments: &str) -> Result<String, Failure>;
+
+    fn call<'a>(&'a self, tool: &'a Tool, arguments: &'a str, control: &'a Control) -> Later<'a, ToolResult>;
+
+    /// How another HTTP client can make a call, or why it cannot.
+    fn recipe(&self, tool: &Tool, arguments: &str) -> Result<Recipe, String>;
+
+    fn line(&self) -> &dyn Line;
+}
+
+/// The connection beneath a source, which also takes messages that the user has written.
+pub trait Line: Send + Sync {
     /// A request as it would be sent next, for the user to edit.
-    fn compose(&self, method: &str, params: Json) -> String;
+    fn compose(&self, method: &str, params: Json) -> Result<String, &'static str>;
 
     /// An earlier request, made fit to be sent again.
     fn renumbered(&self, request: &Bytes) -> String;
@@ -35,26 +63,70 @@ pub trait Source: Send + Sync {
     fn headers_for(&self, message: &Bytes, tool: Option<&Tool>) -> Option<Pairs>;
 
     /// Gives the result, or none for a message that expects no answer.
-    fn send_raw<'a>(
-        &'a self,
-        raw: Raw,
-        tool: Option<&'a Tool>,
-        control: &'a Control,
-    ) -> BoxFuture<'a, Result<Option<Bytes>, Failure>>;
-
-    /// How another HTTP client can make a call, or why it cannot.
-    fn recipe(&self, tool: &Tool, arguments: &str) -> Result<Recipe, &'static str>;
+    fn send_raw<'a>(&'a self, raw: Raw, tool: Option<&'a Tool>, control: &'a Control) -> Later<'a, Option<Bytes>>;
 
     /// Waits until the list may have changed, or fails when the connection has ended.
-    fn changed(&self) -> BoxFuture<'_, Result<(), Failure>>;
+    fn changed(&self) -> Later<'_, ()>;
+
     fn close(&self) -> BoxFuture<'_, ()>;
 }
 
-pub async fn connect(
-    endpoint: &Endpoint,
-    settings: &Settings,
-    front: &Front,
-    reporter: &Reporter,
-) -> Result<Arc<dyn Source>, Failure> {
-    Ok(Arc::new(Client::connect(endpoint, settings, front, reporter).await?))
+/// All that it takes to connect.
+#[derive(Clone, Copy)]
+pub struct Connecting<'a> {
+    pub kind: Kind,
+    pub endpoint: &'a Endpoint,
+    pub extras: &'a Extras,
+    pub settings: &'a Settings,
+    pub front: &'a Front,
+    pub reporter: &'a Reporter,
+    pub data_folder: &'a Path,
+    /// If not empty, a command is about a tool of one of these names, and a costly list need have no other.
+    pub wanted: &'a [String],
+}
+
+impl Connecting<'_> {
+    /// The address with the entry's key: as a bearer token, or to be exchanged for one.
+    fn address(&self, usual_token_url: Option<url::Url>) -> Result<Address, Failure> {
+        let lacks = |what: &str, fix: &str| Failure::config(Diagnosis::new(what, "", fix));
+        let Endpoint::Http(address) = self.endpoint else { return Err(lacks("This kind of server needs a url", "")) };
+        let (mut address, extras) = (address.clone(), self.extras);
+        match (extras.get("api_key"), self.url_in("token_url")?.or(usual_token_url)) {
+            (Some(key), Some(url)) => {
+                let field = |name, usual: &str| extras.get(name).unwrap_or(usual).to_owned();
+                let (key_field, token_field) = (field("api_key_field", "apikey"), field("token_field", "token"));
+                address.key_exchange = Some(KeyExchange { url, key: key.into(), key_field, token_field });
+            }
+            (Some(key), None) => address.suggest_header("authorization", &format!("Bearer {key}")),
+            (None, Some(_)) => return Err(lacks("There is no api_key to exchange for a token", "Set api_key.")),
+            (None, None) => {}
+        }
+        Ok(address)
+    }
+
+    fn url_in(&self, key: &str) -> Result<Option<url::Url>, Failure> {
+        let invalid = || Failure::config(Diagnosis::new(format!("{key} is not an http or https address"), "", ""));
+        self.extras.get(key).map(|text| crate::config::http_url(text).ok_or_else(invalid)).transpose()
+    }
+
+    /// An MCP client, at `address` if that is given.
+    async fn client(&self, address: Option<Address>, handshake: bool) -> Result<Client, Failure> {
+        let endpoint = match (address, self.endpoint) {
+            (Some(address), _) => Endpoint::Http(address),
+            (None, Endpoint::Http(_)) => Endpoint::Http(self.address(None)?),
+            (None, stdio) => stdio.clone(),
+        };
+        Client::connect(&endpoint, &Settings { handshake, ..self.settings.clone() }, self.front, self.reporter).await
+    }
+}
+
+pub async fn connect(how: Connecting<'_>) -> Result<Arc<dyn Source>, Failure> {
+    Ok(match how.kind {
+        Kind::Bridge => Arc::new(bridge::Bridge::connect(how).await?),
+        Kind::Mcp if bridge::is_likely(how.endpoint) => Arc::new(bridge::Bridge::by_plain_url(how).await?),
+        Kind::Mcp => Arc::new(how.client(None, how.extras.get("handshake") != Some("false")).await?),
+        Kind::Jarvis => Arc::new(jarvis::Jarvis::connect(how).await?),
+        Kind::Hive => Arc::new(hive::connect(how).await?),
+        Kind::ConvergeSense | Kind::GramDynamic | Kind::MetaTools => Arc::new(meta::Meta::connect(how).await?),
+    })
 }

@@ -18,12 +18,13 @@ impl Http {
 
     /// Holds the stream for as long as it lasts. `opened` learns when messages can be posted, or why they cannot.
     pub async fn hold_event_source(self: Arc<Self>, opened: oneshot::Sender<Result<(), Failure>>) {
-        let exchange = self.reporter.open(Heading::new(Direction::Sent, "GET", Some("HTTP+SSE")), Status::Listening);
+        let exchange =
+            self.web.reporter.open(Heading::new(Direction::Sent, "GET", Some("HTTP+SSE")), Status::Listening);
         let mut opened = Some(opened);
         let holding = async {
             let response = self.get_stream(exchange).await?;
             if !response.status().is_success() || !is_event_stream(&response) {
-                return Err(self.refusal(response, exchange).await);
+                return Err(self.web.refusal(response, exchange).await);
             }
             let on_endpoint = |event: &Event| {
                 let Some(opened) = opened.take() else { return Ok(()) };
@@ -34,7 +35,7 @@ impl Http {
             self.read_events(response, exchange, false, on_endpoint).await
         };
         let failure = holding.await.err().unwrap_or(Failure::StreamEnded);
-        self.reporter.close(exchange, Status::Failed);
+        self.web.reporter.close(exchange, Status::Failed);
         match opened {
             Some(opened) => _ = opened.send(Err(failure)),
             None => self.receiver.lost(failure),
@@ -43,8 +44,8 @@ impl Http {
 
     fn message_url_in(&self, event: &Event) -> Result<Url, Failure> {
         let named = String::from_utf8_lossy(&event.data);
-        self.reporter.monitor.learn_secrets(|secrets| secrets.add_found(Place::Value(""), &named));
-        let own = &self.address.url;
+        self.web.reporter.monitor.learn_secrets(|secrets| secrets.add_found(Place::Value(""), &named));
+        let own = &self.web.address.url;
         let mut url = own.join(named.trim()).ok().filter(|url| url.origin() == own.origin()).ok_or_else(|| {
             let why = "Messages and credentials go only to the origin that was given.";
             let diagnosis = Diagnosis::new(

@@ -7,6 +7,8 @@ mod network;
 pub mod process;
 mod sse;
 mod stdio;
+mod token;
+mod web;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -20,6 +22,8 @@ pub use network::is_loopback;
 pub use sse::{Event, EventParser};
 use stdio::Stdio;
 pub use stdio::{command_of, without_colours};
+pub use token::KeyExchange;
+pub use web::{Fetch, JSON, Web, below};
 
 use crate::diagnose::Failure;
 use crate::monitor::Reporter;
@@ -47,6 +51,32 @@ pub struct Address {
     pub ca_file: Option<PathBuf>,
     /// HTTP+SSE from the start, and not as a fallback.
     pub sse: bool,
+    pub key_exchange: Option<KeyExchange>,
+}
+
+impl Address {
+    pub fn of(url: Url) -> Address {
+        Address { url, headers: Vec::new(), ca_file: None, sse: false, key_exchange: None }
+    }
+
+    pub fn has_header(&self, name: &str) -> bool {
+        self.headers.iter().any(|(own, _)| own.eq_ignore_ascii_case(name))
+    }
+
+    pub fn has_query(&self, name: &str) -> bool {
+        self.url.query_pairs().any(|(own, _)| own == name)
+    }
+
+    /// Adds a header unless the user has given one of that name.
+    pub fn suggest_header(&mut self, name: &str, value: &str) {
+        self.headers.extend((!self.has_header(name)).then(|| (name.into(), value.into())));
+    }
+
+    pub fn suggest_query(&mut self, name: &str, value: &str) {
+        if !self.has_query(name) {
+            self.url.query_pairs_mut().append_pair(name, value);
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -99,7 +129,7 @@ impl Transport {
     pub fn open(endpoint: &Endpoint, receiver: Arc<dyn Receiver>, reporter: &Reporter) -> Result<Transport, Failure> {
         Ok(match endpoint {
             Endpoint::Stdio(launch) => Transport::Stdio(Arc::new(Stdio::start(launch, receiver, reporter.clone())?)),
-            Endpoint::Http(address) => Transport::Http(Arc::new(Http::new(address, receiver, reporter.clone())?)),
+            Endpoint::Http(address) => Transport::Http(Arc::new(Http::new(address, receiver, reporter)?)),
         })
     }
 

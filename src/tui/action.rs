@@ -62,6 +62,8 @@ pub enum FormAction {
     Shift(isize),
     Rename,
     AsJson,
+    /// Edit a string's text, which is JSON in turn.
+    TextAsJson,
     NextType,
     Editor,
     Undo,
@@ -171,6 +173,7 @@ pub enum Action {
     Repeat,
     Send,
     SendAnyway,
+    SendAsNew,
     Preview,
     RowMenu,
     Decline,

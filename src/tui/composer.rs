@@ -59,11 +59,7 @@ impl Composer {
     }
 
     fn message(&self) -> Bytes {
-        let draft = self.form.draft().member(MESSAGE);
-        match &draft.entry {
-            Entry::Json(text) | Entry::Text(text) => text.to_string().into(),
-            _ => form::json_of(Field::any(), draft, false).unwrap_or_default().into(),
-        }
+        self.form.draft().member(MESSAGE).as_typed().into()
     }
 
     pub fn raw(&self) -> Result<Raw, String> {

@@ -9,6 +9,7 @@ use super::canvas::{self, Canvas};
 use super::composer::Composer;
 use super::document::{Document, Export, Viewer};
 use super::form::Form;
+use super::inner_json::InnerJson;
 use super::input::Input;
 use super::keymap::Keymap;
 use super::layout::centred;
@@ -116,7 +117,8 @@ pub enum Purpose {
 
 /// What a confirmation goes ahead with.
 pub enum Deed {
-    Call(Arc<Tool>, Arguments),
+    /// With whether it is to be run as new.
+    Call(Arc<Tool>, Arguments, bool),
     Approve(Arc<Entry>),
     Remove(Arc<Entry>),
     DeleteToolset,
@@ -134,6 +136,7 @@ pub enum Dialog {
     Confirm { title: String, rows: usize, viewer: Viewer, deed: Deed },
     Server(Box<ServerForm>),
     Composer(Box<Composer>),
+    InnerJson(Box<InnerJson>),
     Reader { title: String, viewer: Viewer },
     Question { question: Question, form: Box<Form> },
 }
@@ -153,6 +156,7 @@ impl Dialog {
             Dialog::Question { form, .. } => Some(form),
             Dialog::Server(server) => Some(&server.form),
             Dialog::Composer(composer) => Some(&composer.form),
+            Dialog::InnerJson(inner) => Some(&inner.form),
             _ => None,
         }
     }
@@ -162,6 +166,7 @@ impl Dialog {
             Dialog::Question { form, .. } => Some(form),
             Dialog::Server(server) => Some(&mut server.form),
             Dialog::Composer(composer) => Some(&mut composer.form),
+            Dialog::InnerJson(inner) => Some(&mut inner.form),
             _ => None,
         }
     }
@@ -173,7 +178,7 @@ impl Dialog {
             Dialog::Menu(_) | Dialog::Prompt { .. } => vec![Context::Picking, Context::Text],
             Dialog::Confirm { .. } => vec![Context::Confirming, Context::List],
             Dialog::Server(server) => [server.form.contexts(), vec![Context::ServerForm]].concat(),
-            Dialog::Composer(composer) => composer.form.contexts(),
+            Dialog::Composer(_) | Dialog::InnerJson(_) => self.form().map(Form::contexts).unwrap_or_default(),
             Dialog::Reader { .. } => vec![Context::Document, Context::List, Context::Reading],
             Dialog::Question { form, .. } => [form.contexts(), vec![Context::Question]].concat(),
         }
@@ -194,6 +199,7 @@ impl Dialog {
             Dialog::Prompt { .. } => centred(screen, 64, 3),
             Dialog::Confirm { rows, .. } => centred(screen, CONFIRM_WIDTH, (*rows).min(100) as u16 + 4),
             Dialog::Server(server) => centred(screen, 96, (server.form.wanted_height() + 2).clamp(24, 34) as u16),
+            Dialog::InnerJson(_) => centred(screen, 84, 24),
             Dialog::Reader { .. } | Dialog::Composer(_) => centred(screen, 100, 38),
             Dialog::Question { form, .. } => centred(screen, 76, form.wanted_height().clamp(12, 30) as u16 + 4),
         }
@@ -230,6 +236,7 @@ impl Dialog {
             }
             Dialog::Prompt { purpose: Purpose::Pin(id), .. } => format!("Pin #{id} as (empty unpins)"),
             Dialog::Prompt { purpose: Purpose::Recording, .. } => "Open the recording".into(),
+            Dialog::InnerJson(inner) => format!("The JSON inside {}", inner.name),
             Dialog::Composer(composer) => format!("Raw message to {}", composer.server),
             Dialog::Prompt { purpose: Purpose::Key { .. }, .. } => "Name of the key".into(),
             Dialog::Prompt { purpose: Purpose::Save(export), .. } => {
@@ -250,13 +257,19 @@ impl Dialog {
         match self {
             Dialog::Menu(menu) => menu.draw(canvas, area),
             Dialog::Prompt { purpose: Purpose::Snippet, input } => {
-                let (above, below) = canvas::split_top(inner, 2);
-                canvas.hint(above, "Type or paste a command line, a URL, or JSON from a server's README.");
+                let (above, below) = canvas::split_top(inner, 3);
+                let kinds = crate::config::Kind::gateways().join(", ");
+                canvas.hint(
+                    above,
+                    &format!(
+                        "Type or paste a command line, a URL, or JSON from a server's README.\nOr a gateway: {kinds}."
+                    ),
+                );
                 input.draw_block(canvas, canvas::split_left(below, 1).1);
             }
             Dialog::Prompt { input, .. } => input.draw_line(canvas, inner, " ", true),
             Dialog::Reader { viewer, .. } => viewer.draw(canvas, true),
-            Dialog::Question { .. } | Dialog::Server(_) | Dialog::Composer(_) => {
+            Dialog::Question { .. } | Dialog::Server(_) | Dialog::Composer(_) | Dialog::InnerJson(_) => {
                 self.form().into_iter().for_each(|form| form.draw(canvas, focused))
             }
             Dialog::Confirm { viewer, .. } => {

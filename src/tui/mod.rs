@@ -8,6 +8,7 @@ mod dialog;
 mod document;
 mod editor;
 mod form;
+mod inner_json;
 mod input;
 mod keymap;
 mod layout;
@@ -82,6 +83,7 @@ pub async fn run(loader: Loader, config: Config, options: Options) -> io::Result
         flags: options.flags,
         listing: Listings::OnEveryChange,
         environment: Vec::new(),
+        tool: None,
     });
     let mut app = App::new(workspace, (loader, config), options, theme, screen);
     app.start_background();

@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 use tokio_util::sync::DropGuard;
 
 use super::form::Form;
-use crate::config::{Change, Connection, Definition, Destination, Entry};
+use crate::config::{Change, Connection, Definition, Destination, Entry, Extra, Kind, Shape};
 use crate::mcp::Revision;
 use crate::styled::{Styled, Tone};
 
@@ -53,6 +53,8 @@ impl ServerForm {
 
     fn fill(&mut self, name: &str, definition: &Definition, destination: usize) {
         let mut values = definition.clone().rebased(&self.start.base).fields();
+        values.shift_remove("kind");
+        values.retain(|_, value| value != "");
         values.insert(NAME.into(), name.into());
         values.insert(FILE.into(), self.destinations.get(destination).map(|file| file.shown.as_str()).into());
         self.form.fill(&Value::from(values).to_string());
@@ -74,7 +76,8 @@ impl ServerForm {
     }
 
     pub fn title(&self) -> String {
-        self.replaces.as_ref().map_or("Add a server".into(), |old| format!("Edit {}", old.name))
+        let kind = if self.start.kind == Kind::Mcp { String::new() } else { format!("{} ", self.start.kind) };
+        self.replaces.as_ref().map_or(format!("Add a {kind}server"), |old| format!("Edit {}", old.name))
     }
 
     pub fn users_file(&self) -> Option<&Destination> {
@@ -89,6 +92,7 @@ impl ServerForm {
             .shift_remove(NAME)
             .and_then(|name| name.as_str().map(|name| name.trim().to_owned()))
             .unwrap_or_default();
+        values.insert("kind".into(), self.start.kind.name().into());
         let file = values.shift_remove(FILE).unwrap_or_default();
         let destination =
             self.destinations.iter().find(|known| file == known.shown).ok_or("Choose a file to save it in")?;
@@ -117,7 +121,7 @@ fn schema(definition: &Definition, destinations: &[Destination]) -> Value {
         Connection::Remote(_) => (
             "url",
             json!({
-                "url": text("The MCP endpoint."),
+                "url": text(if matches!(definition.kind, Kind::Jarvis | Kind::Hive) { "The base address." } else { "The MCP endpoint." }),
                 "headers": map("Sent with every request, such as Authorization: Bearer ${TOKEN}."),
                 "query": map("Added to the URL."),
                 "ca_file": text("PEM certificates to trust, beside the system's."),
@@ -128,15 +132,36 @@ fn schema(definition: &Definition, destinations: &[Destination]) -> Value {
     let files: Vec<_> = destinations.iter().map(|file| &file.shown).collect();
     let first =
         json!({NAME: {"type": "string", "minLength": 1, "description": "What it is called here and in commands."}});
-    let last = json!({
-        "description": text("For people."),
+    let extra = |extra: &Extra| {
+        let mut field = match extra.shape {
+            Shape::Text => text(extra.about),
+            Shape::Switch => json!({"type": "boolean"}),
+            Shape::Choice(choices) => json!({"enum": choices}),
+            Shape::Table([]) => map(extra.about),
+            Shape::Table(keys) => {
+                json!({"type": "object", "additionalProperties": false, "properties": keys.iter().map(|key| (*key, json!({"type": "string"}))).collect::<Value>()})
+            }
+        };
+        field["description"] = extra.about.into();
+        (extra.key, field)
+    };
+    // A gateway's own settings stand next to its address. The general ones are seldom needed.
+    let extras = definition.possible_extras();
+    let own = extras.iter().take_while(|extra| definition.kind != Kind::Mcp && extra.key != "token_url").count();
+    let [own, general] = [&extras[..own], &extras[own..]].map(|extras| extras.iter().map(extra).collect::<Value>());
+    let (mut address, mut connection) = (json!({}), connection);
+    address[required] = connection.as_object_mut().and_then(|fields| fields.shift_remove(required)).unwrap_or_default();
+    if definition.kind.needs_url() {
+        connection.as_object_mut().map(|fields| fields.shift_remove("transport"));
+    }
+    let last = json!({ "description": text("For people."),
         FILE: {"enum": files, "description": "A project's file is made to be committed; your own is private."},
         "timeout": seconds("Seconds that a call may go without an answer or progress."),
         "connect_timeout": seconds("Seconds that each step of connecting may take."),
         "protocol": {"enum": Revision::ALL.map(Revision::as_str), "description": "Skips era detection."},
         "disabled": {"type": "boolean", "description": "Listed, and never started."},
     });
-    let properties: Map<_, _> = [first, connection, last]
+    let properties: Map<_, _> = [first, address, own, connection, last, general]
         .iter()
         .filter_map(Value::as_object)
         .flatten()

@@ -26,6 +26,16 @@ impl Gist {
             (_, Some(result)) if crate::mcp::says_error(result) => Some(Status::ToolError),
             (_, result) => result.map(|_| Status::Answered),
         };
+        // A REST gateway's invocation is a call too, though no JSON-RPC.
+        if let Some(tool) = root.text_of("tool").filter(|_| root.get("input").is_some() && root.get("method").is_none())
+        {
+            return Gist {
+                is_json: true,
+                method: Some("tools/call".into()),
+                subject: Some(tool.into()),
+                ..Gist::default()
+            };
+        }
         let method = root.text_of("method").map(String::from);
         let subject = root.get("params").and_then(|params| params.text_of("name").or(params.text_of("uri")));
         Gist {

@@ -74,7 +74,7 @@ impl Workspace {
 
     /// The request that [`Workspace::call`] would send.
     pub fn preview(&self, tool: &Tool, arguments: &Arguments) -> Result<String, Failure> {
-        Ok(self.source_of(&tool.server)?.preview(tool.source(), arguments.json()))
+        self.source_of(&tool.server)?.preview(tool.source(), arguments.json())
     }
 
     /// The tool that its server calls `name`, as it is listed now.
@@ -134,7 +134,7 @@ impl Workspace {
             let server = server.ok_or(Failure::Disconnected)?;
             let source = ready(&server, &control).await?;
             let running = Running { server: &server, control: &control, call, started: Instant::now() };
-            let answer = source.send_raw(raw, tool.as_deref().map(Tool::source), &control).await;
+            let answer = source.line().send_raw(raw, tool.as_deref().map(Tool::source), &control).await;
             let read = |result: Option<Bytes>| Some(ToolResult::read(Index::shallow(result?, 3).ok()?.root()));
             running.end(answer.clone().and_then(|result| read(result).ok_or(Failure::NoAnswer))).await;
             answer
@@ -181,7 +181,12 @@ fn problem_of(tool: &Tool, outcome: &Outcome) -> Option<Diagnosis> {
             Some(diagnosis.with_evidence(text::excerpt_bytes(said.unwrap_or(&result.raw), 1_000)))
         }
         // The server reports its own end.
-        Ok(_) | Err(Failure::Cancelled | Failure::Disconnected | Failure::Exited { .. }) => None,
+        Ok(_) => None,
+        Err(failure)
+            if matches!(failure.cause(), Failure::Cancelled | Failure::Disconnected | Failure::Exited { .. }) =>
+        {
+            None
+        }
         Err(failure) => {
             let diagnosis = failure.diagnosis();
             Some(Diagnosis { what: format!("{}: {}", tool.name, diagnosis.what), ..diagnosis })

@@ -2,6 +2,7 @@
 
 mod calling;
 mod inputs;
+mod seeking;
 mod server;
 
 use std::collections::HashMap;
@@ -20,6 +21,7 @@ use crate::config::{Answers, Config, Entry, Places, Tuning};
 use crate::diagnose::{Diagnosis, Failure, Severity};
 use crate::mcp::{Front, Question};
 use crate::monitor::Monitor;
+use crate::source::Sought;
 use crate::store::Store;
 use crate::transport::{Pairs, process};
 
@@ -33,6 +35,8 @@ pub struct Setup<'a> {
     pub listing: Listings,
     /// Set for every stdio server.
     pub environment: Pairs,
+    /// The one tool that a command is about, as the user named it.
+    pub tool: Option<&'a str>,
 }
 
 /// How often the tools are listed.
@@ -52,6 +56,9 @@ struct Shared {
     folder: std::path::PathBuf,
     listing: Listings,
     flags: Tuning,
+    tool: Option<String>,
+    /// For the tools that must be asked for by name where a list is not whole.
+    curation: Mutex<Arc<Curation>>,
     /// By an entry's fingerprint, so that they never reach a definition other than the one that they were given for.
     answers: Mutex<HashMap<String, Answers>>,
 }
@@ -70,7 +77,9 @@ type Listed = (Arc<[Arc<Tool>]>, bool);
 
 impl Workspace {
     /// Questions to the user arrive on the receiver.
-    pub fn new(Setup { via, places, flags, listing, environment }: Setup) -> (Workspace, mpsc::Receiver<Question>) {
+    pub fn new(
+        Setup { via, places, flags, listing, environment, tool }: Setup,
+    ) -> (Workspace, mpsc::Receiver<Question>) {
         let ((questions, asked), monitor) = (mpsc::channel(1), Arc::new(Monitor::default()));
         let store = Arc::new(Store::new(places.data_folder(), monitor.clone()));
         let shared = Arc::new(Shared {
@@ -81,6 +90,8 @@ impl Workspace {
             folder: places.project.clone(),
             listing,
             flags,
+            tool: tool.map(String::from),
+            curation: Mutex::default(),
             answers: Mutex::default(),
         });
         (
@@ -99,8 +110,8 @@ impl Workspace {
     /// Takes in `config`, of whose servers only `entries` are wanted.
     pub fn configure(&mut self, config: &Config, entries: Vec<Entry>) {
         self.store.set_keeping(!config.forbids_history);
-        self.set_entries(entries);
         self.set_curation(config.curation.clone());
+        self.set_entries(entries);
     }
 
     pub fn curation(&self) -> &Arc<Curation> {
@@ -110,6 +121,8 @@ impl Workspace {
     pub fn set_curation(&mut self, curation: Curation) {
         if *self.curation != curation {
             (self.curation, self.catalog) = (Arc::new(curation), Mutex::default());
+            *self.shared.curation.lock() = self.curation.clone();
+            self.servers.iter().for_each(|server| server.seek_curated_soon());
         }
     }
 
@@ -172,7 +185,7 @@ impl Workspace {
     pub fn catalog(&self) -> Arc<Catalog> {
         let listed = |server: &Arc<Server>| {
             let state = server.state();
-            (state.tools, matches!(state.phase, Phase::Ready { .. }))
+            (state.tools, matches!(&state.phase, Phase::Ready { source, .. } if !source.info().lists_in_part))
         };
         let (lists, mut cached): (Vec<_>, _) = (self.servers.iter().map(listed).collect(), self.catalog.lock());
         let is_same = |old: &[Listed]| {
@@ -195,6 +208,32 @@ impl Workspace {
         );
         *cached = Some((lists, catalog.clone()));
         catalog
+    }
+
+    /// Whether a search must also go to some gateway.
+    pub fn lists_in_part(&self) -> bool {
+        self.servers.iter().any(|server| server.source().is_ok_and(|source| source.info().lists_in_part))
+    }
+
+    /// Has the gateways that do not list everything search for `query`, and adds what they find to their lists.
+    pub fn search_gateways(&self, query: &str) -> impl Future<Output = ()> + use<> {
+        let words: Vec<_> = query.split_whitespace().filter(|word| !word.starts_with('#')).collect();
+        let (servers, words) = (self.servers.clone(), words.join(" "));
+        async move {
+            let searches =
+                servers.iter().filter(|_| !words.is_empty()).map(|server| server.seek(Sought::Words(&words)));
+            futures_util::future::join_all(searches).await;
+        }
+    }
+
+    /// Asks those gateways for tools that the user has named.
+    pub async fn look_up(&self, named: &[String]) {
+        futures_util::future::join_all(self.servers.iter().map(|server| server.seek_named(named))).await;
+    }
+
+    /// What the servers say of why a tool may be missing.
+    pub fn why_missing(&self) -> Option<&'static str> {
+        self.servers.iter().find_map(|server| server.state().info?.why_missing)
     }
 
     /// The work of checking `tools` and the servers, which may take a while.

@@ -10,14 +10,15 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Listings, Shared, inputs};
 use crate::catalog::Tool;
-use crate::config::Entry;
+use crate::config::{Entry, Extras};
 use crate::diagnose::{Failure, Severity, Snag};
 use crate::history::Target;
 use crate::mcp::ServerInfo;
 use crate::monitor::Reporter;
-use crate::source::{self, Source};
+use crate::source::{self, Connecting, Source};
 use crate::text;
 use crate::transport::{Endpoint, Pairs};
+use crate::wire::Secrets;
 
 /// Keeps a server that announces a change after every listing from using a whole core.
 const PAUSE_BETWEEN_LISTINGS: Duration = Duration::from_millis(250);
@@ -42,6 +43,8 @@ pub struct ServerState {
     /// Both stay from the last connection while the server is down or restarting.
     pub tools: Arc<[Arc<Tool>]>,
     pub info: Option<Arc<ServerInfo>>,
+    /// How often a search has added to the tools, which is no change on the server.
+    pub searches: u64,
 }
 
 /// What the history needs to know of a server: which it is, and the credentials of its definition.
@@ -66,7 +69,12 @@ impl Server {
             entry: Mutex::new((Arc::new(entry), 0)),
             shared: shared.clone(),
             reached: Mutex::default(),
-            state: watch::Sender::new(ServerState { phase: Phase::Idle, tools: Arc::default(), info: None }),
+            state: watch::Sender::new(ServerState {
+                phase: Phase::Idle,
+                tools: Arc::default(),
+                info: None,
+                searches: 0,
+            }),
             refresh: Notify::new(),
             life: Mutex::default(),
         })
@@ -136,7 +144,9 @@ impl Server {
     pub fn disconnect(&self) {
         let life = self.life.lock();
         life.iter().for_each(|(stop, _)| stop.cancel());
-        self.update(|state| *state = ServerState { phase: Phase::Idle, tools: Arc::default(), info: None });
+        self.update(|state| {
+            *state = ServerState { phase: Phase::Idle, tools: Arc::default(), info: None, searches: 0 }
+        });
     }
 
     /// Connects afresh, once the present connection, if any, has ended. A server that may not start does not.
@@ -174,7 +184,7 @@ impl Server {
         }
     }
 
-    fn update(&self, change: impl FnOnce(&mut ServerState)) {
+    pub(super) fn update(&self, change: impl FnOnce(&mut ServerState)) {
         self.state.send_modify(change);
         self.reporter.monitor.announce_change();
     }
@@ -187,7 +197,7 @@ impl Server {
         }
     }
 
-    async fn endpoint(&self, entry: &Entry) -> Result<Endpoint, Failure> {
+    async fn endpoint(&self, entry: &Entry) -> Result<(Endpoint, Extras), Failure> {
         let key = entry.fingerprint().unwrap_or_default();
         let mut answers = self.shared.answers.lock().get(&key).cloned().unwrap_or_default();
         let open: Vec<_> = entry.inputs().into_iter().filter(|input| !answers.contains_key(&input.id)).collect();
@@ -195,26 +205,40 @@ impl Server {
             answers.extend(inputs::ask(open, &self.shared.front, &self.reporter).await?);
             self.shared.answers.lock().insert(key, answers.clone());
         }
-        let mut endpoint =
-            self.reporter.monitor.learn_secrets(|secrets| entry.resolve(&answers, secrets)).map_err(Failure::config)?;
+        let resolve =
+            |secrets: &mut Secrets| Ok((entry.resolve(&answers, secrets)?, entry.resolve_extras(&answers, secrets)?));
+        let (mut endpoint, extras) = self.reporter.monitor.learn_secrets(resolve).map_err(Failure::config)?;
         if let Endpoint::Stdio(launch) = &mut endpoint {
             launch.env.extend_from_slice(&self.shared.front.environment);
         }
-        Ok(endpoint)
+        Ok((endpoint, extras))
     }
 
     async fn live(&self, entry: &Entry, patience: Duration, stop: &CancellationToken) {
         let Ok(definition) = &entry.definition else { return };
         let mut started = Instant::now();
         let connecting = async {
-            let endpoint = self.endpoint(entry).await?;
+            let (endpoint, extras) = self.endpoint(entry).await?;
             *self.reached.lock() = Some((self.target(entry), endpoint.credentials().into()));
             started = Instant::now();
             self.reporter.remark(&format!("connecting to {}", definition.masked().target()));
             let settings = self.shared.flags.settings(definition.tuning);
+            let how = Connecting {
+                kind: definition.kind,
+                endpoint: &endpoint,
+                extras: &extras,
+                settings: &settings,
+                front: &self.shared.front,
+                reporter: &self.reporter,
+                data_folder: &self.shared.store.folder,
+                wanted: &self.source_names(self.shared.tool.as_slice()),
+            };
             loop {
-                match source::connect(&endpoint, &settings, &self.shared.front, &self.reporter).await {
-                    Err(Failure::Network { snag: Snag::Refused, .. }) if started.elapsed() < patience => {
+                match source::connect(how).await {
+                    Err(failure)
+                        if matches!(failure.cause(), Failure::Network { snag: Snag::Refused, .. })
+                            && started.elapsed() < patience =>
+                    {
                         tokio::time::sleep(PAUSE_BETWEEN_LISTINGS).await
                     }
                     outcome => return outcome,
@@ -238,7 +262,7 @@ impl Server {
         if let Some(Err(failure)) = stop.run_until_cancelled(self.keep_listed(&source, started, stop)).await {
             self.fail(stop, failure);
         }
-        source.close().await;
+        source.line().close().await;
     }
 
     async fn keep_listed(
@@ -247,26 +271,31 @@ impl Server {
         started: Instant,
         stop: &CancellationToken,
     ) -> Result<(), Failure> {
-        let tools = if self.shared.listing == Listings::Never { Vec::new() } else { source.list().await? };
+        let tools = if self.shared.listing == Listings::Never {
+            Vec::new()
+        } else {
+            self.completed(&**source, source.list().await?).await
+        };
         let (took, info) = (started.elapsed(), source.info());
         let count = text::counted(tools.len(), "tool");
         self.reporter.remark(&format!("connected in {}: revision {}, {count}", text::duration(took), info.revision));
         let phase = Phase::Ready { source: source.clone(), took };
         self.update_unless(stop, |state| {
-            *state = ServerState { phase, tools: tools.into(), info: Some(Arc::new(info.clone())) }
+            *state = ServerState { phase, tools: tools.into(), info: Some(Arc::new(info.clone())), searches: 0 }
         });
         if !self.shared.front.follows_changes {
             loop {
-                source.changed().await?;
+                source.line().changed().await?;
             }
         }
         loop {
             tokio::select! {
-                changed = source.changed() => changed?,
+                changed = source.line().changed() => changed?,
                 () = self.refresh.notified() => {}
             }
             match source.list().await {
                 Ok(tools) => {
+                    let tools = self.completed(&**source, tools).await;
                     self.reporter.remark(&format!("listed again: {}", text::counted(tools.len(), "tool")));
                     self.update_unless(stop, |state| state.tools = tools.into());
                 }

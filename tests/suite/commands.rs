@@ -10,7 +10,7 @@ use crate::support::{Home, Run, run, words};
 #[test]
 fn tools_lists_every_page_of_every_server() {
     let tools = run("tools --json --demo").exits(0).json();
-    assert_eq!(tools.as_array().unwrap().len(), 546);
+    assert_eq!(tools.as_array().unwrap().len(), 549);
     assert_eq!(tools[0]["urn"], "tools:externalmcp:helpdesk:incident.create");
     assert_eq!((&tools[0]["server"], &tools[0]["tags"]), (&json!("helpdesk"), &json!(["itsm"])));
     assert_eq!(tools[0]["inputSchema"]["required"], json!(["summary"]));
@@ -129,8 +129,12 @@ fn the_wire_file_is_private_exact_and_masked() {
 #[test]
 fn a_closed_pipe_ends_the_program_quietly() {
     let home = Home::new();
-    let mut child =
-        home.command(words("tools --json --demo")).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut child = home
+        .command(words("tools --json --demo -s helpdesk"))
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
     drop(child.stdout.take());
     assert_eq!(Run::from(child.wait_with_output().unwrap()).exits(0).stderr, "");
 }

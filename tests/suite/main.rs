@@ -6,6 +6,7 @@ mod commands;
 mod config;
 mod edits;
 mod forms;
+mod gateways;
 mod history;
 mod hosts;
 mod http;

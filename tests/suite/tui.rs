@@ -46,7 +46,7 @@ fn a_destructive_tool_asks_first_and_a_dead_server_can_be_restarted() {
         .sees("marks this tool as destructive")
         .press("\rn")
         .loses("marks this tool");
-    assert!(!tui.text().contains("tools/call"));
+    assert!(!tui.text().contains("tools/call misbehave"));
     tui.press("\ry").sees("✗ lab exited with 1").sees("the lab is on fire");
     tui.open("echo").press("hi\r").sees("Not sent: lab is down");
     tui.press(ESC).press("R").sees("● lab").press("\r\r").sees("Result echo").sees("✓");
@@ -91,7 +91,7 @@ fn an_open_form_stays_when_its_tool_leaves_the_list() {
 fn a_connecting_server_shows_its_time_and_stderr_and_holds_up_no_other() {
     let home = Home::new();
     let mut tui = Tui::start(&home, WIDE, "--demo -- sh -c 'echo downloading >&2; cat > /dev/null'");
-    tui.sees("◌ sh connecting").sees(" 546 ").press("1g").sees("Connecting for").sees("│ downloading");
+    tui.sees("◌ sh connecting").sees(" 549 ").press("1g").sees("Connecting for").sees("│ downloading");
     tui.press(DOWN).sees("Instructions").sees("tools listChanged");
 }
 

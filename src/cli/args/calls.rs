@@ -36,6 +36,9 @@ pub struct Sending {
     /// Agree to the confirmation that the tool's variation asks for
     #[arg(short, long)]
     pub yes: bool,
+    /// At a gateway that keeps jobs, start another even if the same call has not been seen to end
+    #[arg(long)]
+    pub new: bool,
     /// Print the result as received
     #[arg(long)]
     pub json: bool,

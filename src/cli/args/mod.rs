@@ -82,6 +82,12 @@ pub(in crate::cli) struct ServerFlags {
     /// The folder in which to run the command after --
     #[arg(long, global = true, value_name = "DIR")]
     pub cwd: Option<String>,
+    /// The kind of gateway: bridge, jarvis, hive, convergesense, gram-dynamic or meta-tools
+    #[arg(long, global = true)]
+    pub kind: Option<crate::config::Kind>,
+    /// A setting as in the config file, such as deployment=triage or names.job_field=ref
+    #[arg(long = "set", global = true, value_name = "KEY=VALUE")]
+    pub settings: Vec<String>,
     /// What to call the server given by --url or after --
     #[arg(long, global = true)]
     pub name: Option<String>,
@@ -109,7 +115,7 @@ pub enum Command {
     /// Run one of the demo servers on stdio
     #[command(hide = true)]
     DemoServer {
-        #[arg(value_name = "helpdesk|lab")]
+        #[arg(value_name = "helpdesk|lab|netops")]
         which: DemoServer,
         /// Speak only the revisions with initialize
         #[arg(long)]

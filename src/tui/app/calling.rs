@@ -9,7 +9,7 @@ use crate::diagnose::Severity;
 use crate::form::Arguments;
 use crate::mcp::{Control, Question, Reply};
 use crate::styled::{Styled, Tone};
-use crate::tui::action::Panel;
+use crate::tui::action::{Action, Panel};
 use crate::tui::dialog::{Deed, Dialog};
 use crate::tui::document::Document;
 use crate::tui::form::Form;
@@ -22,7 +22,8 @@ use crate::{json, text};
 const NO_FORM: &str = "There is no form here";
 
 impl App {
-    pub(super) fn send(&mut self, anyway: bool) -> Done {
+    pub(super) fn send(&mut self, how: Action) -> Done {
+        let anyway = how == Action::SendAnyway;
         if self.is_varying() {
             return self.save_variation();
         }
@@ -35,6 +36,9 @@ impl App {
         let Some(arguments) = reading.arguments().or_else(|| anyway.then(|| reading.arguments_anyway())) else {
             let errors = text::counted(form.point_out_errors(), "error");
             self.result_is_fresh = false;
+            if let Some(Dialog::InnerJson(_)) = self.dialogs.last() {
+                return Err(format!("It is not valid JSON; {} keeps it as it is", self.keymap.key_of("back")));
+            }
             return Err(format!(
                 "Not sent: {errors}. {} {} sends it anyway",
                 self.keymap.key_of("row_menu"),
@@ -44,11 +48,15 @@ impl App {
         self.last_busy = None;
         match self.dialogs.last() {
             Some(Dialog::Server(_)) => self.save_server(anyway),
+            Some(Dialog::InnerJson(_)) => {
+                self.close_inner_json();
+                Ok(())
+            }
             Some(_) => {
                 self.answer(Reply::Accept(arguments));
                 Ok(())
             }
-            None => self.request_call(self.detail.tool().ok_or(NO_FORM)?.clone(), arguments),
+            None => self.request_call(self.detail.tool().ok_or(NO_FORM)?.clone(), arguments, how == Action::SendAsNew),
         }
     }
 
@@ -67,7 +75,7 @@ impl App {
         }
         // The tool as it is listed now, for it may have changed with a restart.
         let listed = self.catalog.tools.iter().find(|tool| tool.is(&call.tool));
-        self.request_call(listed.unwrap_or(&call.tool).clone(), call.arguments.clone())
+        self.request_call(listed.unwrap_or(&call.tool).clone(), call.arguments.clone(), false)
     }
 
     /// What the user must agree to before `tool` is called, if anything.
@@ -79,7 +87,7 @@ impl App {
         Some(Styled::lines(Tone::Warning, "", &question).collect())
     }
 
-    pub(super) fn request_call(&mut self, tool: Arc<Tool>, arguments: Arguments) -> Done {
+    pub(super) fn request_call(&mut self, tool: Arc<Tool>, arguments: Arguments, as_new: bool) -> Done {
         if self.results.last_call_of(&tool).is_some_and(|call| call.is_running()) {
             return Err(format!("{} is still running; {} cancels it", tool.name, self.keymap.key_of("interrupt")));
         }
@@ -91,20 +99,23 @@ impl App {
             return Err(format!("Not sent: {} is down; {} restarts it", tool.server, self.live_key("restart")));
         }
         match self.question_before(&tool) {
-            Some(lines) => {
-                self.dialogs.push(Dialog::confirm(format!("Call {}?", tool.name), lines, Deed::Call(tool, arguments)))
-            }
-            None => self.call(tool, arguments),
+            Some(lines) => self.dialogs.push(Dialog::confirm(
+                format!("Call {}?", tool.name),
+                lines,
+                Deed::Call(tool, arguments, as_new),
+            )),
+            None => self.call(tool, arguments, as_new),
         }
         Ok(())
     }
 
-    pub(super) fn call(&mut self, tool: Arc<Tool>, arguments: Arguments) {
+    pub(super) fn call(&mut self, tool: Arc<Tool>, arguments: Arguments, as_new: bool) {
         let call = self.results.begin(tool.clone(), arguments.clone());
         let (id, progress) = (call.id, call.progress.clone());
         let control = Control {
             cancel: call.cancel.clone(),
-            on_progress: Box::new(move |latest| *progress.lock() = Some(latest)),
+            as_new,
+            on_progress: Arc::new(move |latest| *progress.lock() = Some(latest)),
             ..Control::default()
         };
         let calling = self.workspace.call(tool, arguments, control);

@@ -50,7 +50,10 @@ impl App {
             (Dialog::Server(_), Action::Server(ServerAction::Discard)) => self.close_server_form(true),
             (Dialog::Server(_), Action::Server(way)) => self.keep_credentials(way == ServerAction::UseVariables)?,
             (Dialog::Composer(_), Action::Back) => self.close_composer(),
-            (Dialog::Question { .. } | Dialog::Server(_) | Dialog::Composer(_), _) => self.perform_on_form(action)?,
+            (Dialog::InnerJson(_), Action::Back) => self.close_inner_json(),
+            (Dialog::Question { .. } | Dialog::Server(_) | Dialog::Composer(_) | Dialog::InnerJson(_), _) => {
+                self.perform_on_form(action)?
+            }
             (dialog, Action::Back) => {
                 if dialog.takes_bar() {
                     self.type_in_dialog(|input| *input = Input::default());
@@ -74,9 +77,9 @@ impl App {
                 viewer.scroll(motion.rows(10).clamp(-10_000, 10_000))
             }
             (Dialog::Confirm { .. }, Action::Confirm) => match self.dialogs.pop() {
-                Some(Dialog::Confirm { deed: Deed::Call(tool, arguments), .. }) => {
+                Some(Dialog::Confirm { deed: Deed::Call(tool, arguments, as_new), .. }) => {
                     self.confirmations.agree(&tool);
-                    self.call(tool, arguments);
+                    self.call(tool, arguments, as_new);
                 }
                 Some(Dialog::Confirm { deed: Deed::Erase(id), .. }) => self.erase(id),
                 Some(Dialog::Confirm { deed: Deed::SendRaw(server, raw), .. }) => self.send_raw(&server, raw),
@@ -122,6 +125,11 @@ impl App {
         }
         self.dialogs.pop();
         Ok(())
+    }
+
+    pub(super) fn close_inner_json(&mut self) {
+        let Some(Dialog::InnerJson(inner)) = self.dialogs.pop() else { return };
+        self.form_mut().zip(inner.text()).into_iter().for_each(|(form, text)| form.take_edited(&text));
     }
 
     pub(super) fn offer_to_save(&mut self, export: Export) {

@@ -206,8 +206,9 @@ impl App {
                 if matches!(self.detail.subject, Subject::Note(..))
                     || (self.tools.typing && self.tools.selected().is_none())
                 {
-                    return Err(if self.is_connecting() {
-                        "No tool matches yet; a server is still connecting"
+                    let is_early = self.is_connecting() || self.gateway_search.is_running();
+                    return Err(if is_early {
+                        "No tool matches yet; a server has still to answer"
                     } else {
                         "No tool matches"
                     }
@@ -238,7 +239,7 @@ impl App {
     pub(super) fn perform_on_form(&mut self, action: Action) -> Done {
         match action {
             _ if !self.fits_form(action) => return Err("That is for the form of a call".into()),
-            Action::Send | Action::SendAnyway => return self.send(action == Action::SendAnyway),
+            Action::Send | Action::SendAnyway | Action::SendAsNew => return self.send(action),
             Action::Preview => return self.preview(),
             Action::RowMenu => self.open_row_menu(),
             Action::Copy => return self.copy_arguments(),
@@ -246,6 +247,11 @@ impl App {
                 self.result_is_fresh = false;
                 match self.form_mut().map(|form| form.apply(action)).transpose()?.flatten() {
                     Some(Need::Editor { text, extension }) => self.effects.push(Effect::Edit { text, extension }),
+                    Some(Need::Json(text)) => {
+                        let name = self.form().map(|form| form.current_name()).unwrap_or_default();
+                        self.dialogs
+                            .push(Dialog::InnerJson(Box::new(crate::tui::inner_json::InnerJson::new(name, text))));
+                    }
                     Some(Need::Key { map, old }) => self
                         .dialogs
                         .push(Dialog::prompt(Purpose::Key { map, old: old.clone() }, &old.unwrap_or_default())),

@@ -62,7 +62,9 @@ impl App {
             Action::Server(ServerAction::Disconnect) | Action::Restart if binding.context == Context::Servers => {
                 self.server().is_ok_and(|server| !matches!(server.state().phase, Phase::Idle))
             }
-            _ if binding.context == Context::Tools => !self.catalog.tools.is_empty(),
+            _ if binding.context == Context::Tools => {
+                !self.catalog.tools.is_empty() || (binding.action == Action::Search && self.workspace.lists_in_part())
+            }
             _ if binding.context != Context::Panels => true,
             Action::Restart => self.server().is_ok_and(|server| matches!(server.state().phase, Phase::Failed(_))),
             Action::ToggleRaw => {
@@ -89,7 +91,7 @@ impl App {
         let mut items: Vec<(&str, &str)> = Vec::new();
         for binding in bindings {
             let saves = binding.action == Action::Send
-                && (self.is_varying() || matches!(self.dialogs.last(), Some(Dialog::Server(_))));
+                && (self.is_varying() || matches!(self.dialogs.last(), Some(Dialog::Server(_) | Dialog::InnerJson(_))));
             let new_word = if saves { Some("save") } else { binding.bar_word }
                 .filter(|word| items.iter().all(|(_, shown)| shown != word));
             items.extend(new_word.and_then(|word| Some((self.live_keys(binding, &contexts).next()?, word))));
@@ -134,11 +136,18 @@ impl App {
 
     /// Whether `action` fits the form that has the keys, which may be no call's.
     pub(super) fn fits_form(&self, action: Action) -> bool {
-        let is_raw = matches!(self.holder().map(|at| &self.dialogs[at]), Some(Dialog::Composer(_)));
+        let is_raw =
+            matches!(self.holder().map(|at| &self.dialogs[at]), Some(Dialog::Composer(_) | Dialog::InnerJson(_)));
         match action {
             Action::Recall(Recall::CopyMenu) => self.holder().is_none() && !self.is_varying(),
             Action::Copy | Action::Preview | Action::SendAnyway => !is_raw && !self.is_varying(),
             Action::ToggleRaw => !is_raw,
+            Action::SendAsNew => {
+                self.holder().is_none()
+                    && !self.is_varying()
+                    && self.server().is_ok_and(|server| server.state().info.is_some_and(|info| info.keeps_runs))
+            }
+            Action::Form(FormAction::TextAsJson) => !is_raw && !self.is_varying(),
             Action::Form(FormAction::AsJson) => !self.is_varying(),
             _ => true,
         }

@@ -26,8 +26,8 @@ const PATIENCE_WITH_RELOAD: Duration = Duration::from_secs(10);
 const ECHO: Duration = Duration::from_secs(2);
 const ECHOES: usize = 5;
 
-/// A list, and the connection that it came from.
-type Listed = (Arc<[Arc<Tool>]>, Arc<ServerInfo>);
+/// A list, the connection that it came from, and how many searches had added to it.
+type Listed = (Arc<[Arc<Tool>]>, Arc<ServerInfo>, u64);
 
 #[derive(Default)]
 pub struct Iteration {
@@ -76,14 +76,19 @@ impl App {
         for server in self.workspace.servers.clone() {
             let state = server.state();
             let (Phase::Ready { .. }, Some(info)) = (state.phase, state.info) else { continue };
-            let Some((tools, earlier)) =
-                self.iteration.listings.insert(server.name().into(), (state.tools.clone(), info.clone()))
+            let Some((tools, earlier, searches)) = self
+                .iteration
+                .listings
+                .insert(server.name().into(), (state.tools.clone(), info.clone(), state.searches))
             else {
                 continue;
             };
             let has_restarted = !Arc::ptr_eq(&earlier, &info);
-            let changes =
-                if Arc::ptr_eq(&tools, &state.tools) { Vec::new() } else { check::changes(&tools, &state.tools) };
+            let changes = if Arc::ptr_eq(&tools, &state.tools) || (!has_restarted && searches != state.searches) {
+                Vec::new()
+            } else {
+                check::changes(&tools, &state.tools)
+            };
             let lead = format!("{} {}", server.name(), if has_restarted { "restarted" } else { "has a new list" });
             if !changes.is_empty() {
                 server.reporter.remark(&in_words(&changes));

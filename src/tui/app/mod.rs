@@ -12,6 +12,7 @@ mod managing;
 mod mouse;
 mod probing;
 mod recalling;
+mod searching;
 #[cfg(test)]
 mod tests;
 mod view;
@@ -69,6 +70,8 @@ pub enum Message {
     Looked(Box<probing::Onlooker>, Vec<Recorded>),
     Played(Result<(Vec<Recorded>, String), String>),
     SourcesChanged(Box<Sources>, Result<Vec<PathBuf>, String>),
+    /// The gateways have answered this search.
+    Searched(String),
     /// How an effect went, in words.
     Report(Result<String, String>),
 }
@@ -135,6 +138,7 @@ pub struct App {
     recorded: HashMap<Arc<str>, Recorded>,
     awaiting_connection: Option<(Arc<Server>, Recalled)>,
     iteration: iterating::Iteration,
+    gateway_search: searching::GatewaySearch,
 
     /// When the user last pressed a key that did not send something.
     pub last_busy: Option<Instant>,
@@ -200,6 +204,7 @@ impl App {
             recorded: HashMap::new(),
             awaiting_connection: None,
             iteration: Default::default(),
+            gateway_search: Default::default(),
             last_busy: None,
             toast: None,
             quit_armed: false,
@@ -253,6 +258,10 @@ impl App {
                 self.take_look(onlooker, tapped);
                 Ok(())
             }
+            Message::Searched(query) => {
+                self.gateway_search.note_end(&query);
+                Ok(())
+            }
             Message::Played(played) => played.map(|played| self.take_played(played)),
             Message::SourcesChanged(sources, files) => self.take_source_change(sources, files),
             Message::Report(report) => report.map(|done| self.say(done)),
@@ -276,6 +285,7 @@ impl App {
         let resumed = self.resume_recalling();
         self.report(resumed);
         self.note_stir();
+        self.search_gateways();
         self.dialogs.truncate(self.dialogs.iter().position(is_withdrawn).unwrap_or(usize::MAX));
         self.detail.show(self.subject(), &self.catalog.tools);
         self.sync_draft();
@@ -355,7 +365,7 @@ impl App {
             _ if self.is_unstarted() => {
                 Subject::Welcome { found: self.workspace.servers.len(), errors: self.config_errors.clone() }
             }
-            (.., Some(server)) if self.catalog.tools.is_empty() => {
+            (.., Some(server)) if self.catalog.tools.is_empty() && self.tools.query.is_empty() => {
                 let is_active = |server: &&Arc<Server>| !matches!(server.state().phase, Phase::Idle);
                 Subject::Server(
                     [&server].into_iter().chain(&self.workspace.servers).find(is_active).unwrap_or(&server).clone(),
@@ -366,10 +376,7 @@ impl App {
                 label.into(),
                 format!("{}. Enter folds or unfolds the group.", text::counted(count, "tool")),
             ),
-            _ => Subject::Note(
-                "No match".into(),
-                "Names match fuzzily; titles, descriptions and #tags by the start of a word.".into(),
-            ),
+            _ => Subject::Note("No match".into(), self.why_no_match()),
         }
     }
 

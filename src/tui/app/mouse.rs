@@ -88,7 +88,11 @@ impl App {
                 if menu.scroll.click(offset) { self.perform(Action::Open) } else { Ok(()) }
             }
             Dialog::Menu(_) | Dialog::Reader { .. } if !area.contains(position) => self.perform(Action::Back),
-            Dialog::Reader { .. } | Dialog::Question { .. } | Dialog::Server(_) | Dialog::Composer(_)
+            Dialog::Reader { .. }
+            | Dialog::Question { .. }
+            | Dialog::Server(_)
+            | Dialog::Composer(_)
+            | Dialog::InnerJson(_)
                 if canvas::inside(area).contains(position) =>
             {
                 if self.click_content(canvas::inside(area), position) {

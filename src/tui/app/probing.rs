@@ -130,6 +130,7 @@ impl App {
     /// Opens the server's composer: on `earlier`, or else on what it held when it was closed.
     fn compose(&mut self, server: String, earlier: Option<&Exchange>) -> Done {
         let source = self.workspace.source_of(&server).map_err(|_| format!("{server} is not connected"))?;
+        let source = source.line();
         let message = match earlier {
             Some(exchange) => {
                 let sent = |frame: &&crate::wire::Frame| {
@@ -140,7 +141,9 @@ impl App {
                 ))
             }
             None if self.composers.contains_key(&server) => None,
-            None => Index::parse("{}").ok().map(|params| source.compose("tools/list", params.root())),
+            None => Index::parse("{}").ok().and_then(|params| {
+                ["tools/list", "tools/call"].into_iter().find_map(|method| source.compose(method, params.root()).ok())
+            }),
         };
         let headers_for = |message: &str| {
             let message = message.to_owned().into();

@@ -44,6 +44,7 @@ pub enum Fetched {
     Shown(CallId, Result<Arc<Record>, Diagnosis>),
     Wanted(Intent, Box<Record>),
     Compared(Box<(Record, Record)>),
+    Sought(Arc<Server>, Box<Recalled>),
     Changed(String),
     Drafts(std::collections::HashMap<String, Draft>),
 }
@@ -100,6 +101,7 @@ impl App {
                 history.note_change();
                 self.say(how);
             }
+            Fetched::Sought(server, recalled) => self.use_again(&server, *recalled)?,
             Fetched::Drafts(drafts) => self.take_drafts(drafts),
             Fetched::Wanted(intent, record) => self.recall_stored(intent, *record)?,
             Fetched::Compared(records) => {
@@ -225,10 +227,12 @@ impl App {
             return Ok(());
         }
         let exchange = self.activity.selected_exchange(&self.workspace.monitor);
-        let exchange =
-            exchange.filter(|exchange| exchange.heading.method == "tools/call").ok_or("This is no call of a tool")?;
-        let message = &exchange.first_message().ok_or("It has not been sent yet")?.bytes;
-        let (tool, json) = (Gist::of(message).subject.ok_or("The call names no tool")?, mcp::arguments_of(message));
+        let exchange = exchange.ok_or("There is no entry")?;
+        let message = &exchange.first_message().ok_or("Nothing was sent in this exchange")?.bytes;
+        let gist = Gist::of(message);
+        let tool =
+            gist.subject.filter(|_| gist.method.as_deref() == Some("tools/call")).ok_or("This is no call of a tool")?;
+        let json = mcp::arguments_of(message);
         // In a recording, whatever was a credential is a mask.
         let mut masks = Secrets::default();
         masks.add("", if exchange.is_recorded { MASK } else { "" });
@@ -319,7 +323,7 @@ impl App {
         let server = self.workspace.server(name).ok_or_else(|| format!("{name} has gone"))?.clone();
         let entry = server.entry();
         match server.state().phase {
-            Phase::Ready { .. } => return self.use_again(&server, recalled),
+            Phase::Ready { .. } => return self.use_when_found(server, recalled),
             Phase::Connecting { .. } => {}
             _ if entry.starts() => server.restart(),
             _ => return Err(format!("{name} is {}; see Servers", entry.standing())),
@@ -341,17 +345,28 @@ impl App {
             Phase::Ready { .. } if recalled.intent == Intent::Reopen && has_moved_on => {
                 Err(format!("{} is connected now; open the call again", server.name()))
             }
-            Phase::Ready { .. } => self.use_again(&server, recalled),
+            Phase::Ready { .. } => self.use_when_found(server, recalled),
             _ => Ok(()),
         }
     }
 
+    /// A gateway may have to be asked for the tool first.
+    fn use_when_found(&mut self, server: Arc<Server>, recalled: Recalled) -> Done {
+        if self.workspace.tool(server.name(), &recalled.tool).is_some() || !self.workspace.lists_in_part() {
+            return self.use_again(&server, recalled);
+        }
+        self.effects.push(Effect::Task(Box::pin(async move {
+            server.seek_named(std::slice::from_ref(&recalled.tool)).await;
+            Message::Fetched(Ok(Fetched::Sought(server, Box::new(recalled))))
+        })));
+        Ok(())
+    }
+
     fn use_again(&mut self, server: &Server, Recalled { intent, tool, arguments }: Recalled) -> Done {
         self.take_in_tools();
-        let tool = self
-            .workspace
-            .tool(server.name(), &tool)
-            .ok_or_else(|| format!("{} no longer lists {tool}", server.name()))?;
+        let tool = self.workspace.tool(server.name(), &tool).ok_or_else(|| {
+            format!("{} no longer lists {tool}. {}", server.name(), self.workspace.why_missing().unwrap_or_default())
+        })?;
         let settings = server.reached().1;
         let (json, missing) = arguments.restored(|withheld| withheld.within(&settings));
         let whole = Arguments::exact(&tool.input_schema, &json);
@@ -366,7 +381,7 @@ impl App {
         }
         if intent == Intent::Replay && missing.is_empty() {
             self.activity.follow(Tab::History);
-            return self.request_call(tool, whole);
+            return self.request_call(tool, whole, false);
         }
         let mut draft = Draft::from_json(&json).map_err(|problem| format!("Its text {problem}"))?;
         missing.iter().for_each(|withheld| *draft.reach(&withheld.place()) = Draft::default());

@@ -69,6 +69,7 @@ async fn random_input_never_breaks_the_screen() {
             flags: Default::default(),
             listing: crate::workspace::Listings::OnEveryChange,
             environment: Vec::new(),
+            tool: None,
         };
         let ((workspace, _questions), config) = (Workspace::new(setup), loader.load());
         let theme = Theme::load(Some("default")).unwrap();

@@ -69,6 +69,7 @@ impl App {
         match &phases[..] {
             _ if self.is_unstarted() => "A server's tools show here.",
             _ if phases.iter().any(|phase| matches!(phase, Phase::Connecting { .. })) => "Connecting…",
+            _ if self.workspace.lists_in_part() => "The gateway lists nothing unasked. Search it with /.",
             _ if phases.iter().any(|phase| matches!(phase, Phase::Ready { .. })) => "No server lists a tool.",
             _ => "No server is connected.",
         }

@@ -27,6 +27,8 @@ pub enum Need {
         text: String,
         extension: &'static str,
     },
+    /// The current row's text, to be edited as JSON.
+    Json(String),
 }
 
 /// Which row has the cursor, in a way that outlasts a rebuild of the rows.

@@ -64,6 +64,13 @@ impl Form {
                 "It has one type",
             ),
             FormAction::AsJson => require(!matches!(self.subject()?.field.kind, Kind::Any), "It is always JSON"),
+            FormAction::TextAsJson => {
+                let row = self.subject()?;
+                require(
+                    matches!(row.control, Control::Text(_)) && super::accepts_lines(row) && !row.secret,
+                    "This is no plain text field",
+                )
+            }
             FormAction::Undo => require(!self.undo.is_empty(), "There is nothing to undo"),
             FormAction::Redo => require(!self.redo.is_empty(), "There is nothing to redo"),
             _ => Ok(()),
@@ -119,6 +126,7 @@ impl Form {
                 self.change(&list, |draft| draft.items_mut().swap(from, to));
                 self.rebuild(&anchor);
             }
+            FormAction::TextAsJson => return Ok(Some(Need::Json(self.input.text()))),
             FormAction::Editor => return Ok(Some(self.editor_text())),
             FormAction::Clear => {
                 self.tried_to_send = false;

@@ -51,8 +51,13 @@ impl Call {
             return Styled::new(Tone::Warning, format!("◌ {:.1} s", self.started.elapsed().as_secs_f64()));
         };
         let time = text::duration(*duration);
-        let status = match result {
+        let server_time = result.as_ref().ok().and_then(|result| result.remarks.server_time());
+        let time = time + &server_time.map(|time| format!(" (server {time})")).unwrap_or_default();
+        let status = match result.as_ref().map_err(Failure::cause) {
             Ok(result) if result.is_error => Styled::new(Tone::Warning, format!("! tool error · {time}")),
+            Ok(result) if let Some(caveat) = &result.remarks.caveat => {
+                Styled::new(Tone::Warning, format!("≈ {} · {time}", text::excerpt(caveat, 20)))
+            }
             Ok(result) => Styled::new(Tone::Success, format!("✓ {time}"))
                 .then(Tone::Muted, format!(" · {}", text::size(result.raw.len()))),
             Err(Failure::Cancelled) => Styled::new(Tone::Muted, format!("- cancelled · {time}")),
@@ -249,10 +254,26 @@ pub(super) fn add_result(document: &mut Document, result: &ToolResult) {
     if result.is_error {
         document.line(Styled::new(Tone::Warning, "! The tool reported an error (isError)"));
     }
+    // A caveat is spelled out in the first text, which is then no data.
+    let (lead, blocks) = match (&result.remarks.caveat, &result.blocks[..]) {
+        (Some(_), [Block::Text(lead), rest @ ..]) if !rest.is_empty() && lead.len() < 2_000 => (Some(lead), rest),
+        (_, all) => (None, all),
+    };
+    document.lines(lead.map(|lead| Styled::new(Tone::Warning, String::from_utf8_lossy(lead))));
+    document.lines(
+        result
+            .remarks
+            .facts
+            .iter()
+            .map(|(label, fact)| Styled::labelled(Tone::Muted, label, 9).then(Tone::Plain, fact)),
+    );
+    if !result.remarks.facts.is_empty() {
+        document.gap();
+    }
     let repeated = result.structured_repeats_text();
     let structured = result.structured.as_ref().filter(|_| !repeated);
-    let labelled = result.blocks.len() + usize::from(structured.is_some()) > 1;
-    for block in &result.blocks {
+    let labelled = blocks.len() + usize::from(structured.is_some()) > 1;
+    for block in blocks {
         match block {
             Block::Text(text) => {
                 if labelled {
@@ -293,7 +314,7 @@ pub(super) fn add_result(document: &mut Document, result: &ToolResult) {
 
 pub(super) fn add_failure(document: &mut Document, failure: &Failure) {
     let diagnosis = failure.diagnosis();
-    match failure {
+    match failure.cause() {
         Failure::Rpc(error) => {
             document.lines(Diagnosis { evidence: String::new(), ..diagnosis }.styled(Tone::Error));
             document.heading("error");

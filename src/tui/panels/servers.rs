@@ -32,6 +32,11 @@ pub fn draw(canvas: &mut Canvas, area: Rect, scroll: &Scroll, workspace: &Worksp
         let (server, room) = (&workspace.servers[at], usize::from(row.width));
         let state = server.state();
         let entry = server.entry();
+        let count = format!(
+            "{}{}",
+            state.tools.len(),
+            if state.info.as_ref().is_some_and(|info| info.lists_in_part) { "+" } else { "" }
+        );
         let (tone, mark, status) = match &state.phase {
             Phase::Idle if entry.definition.is_err() => (Tone::Warning, "! ", "invalid".into()),
             Phase::Idle if entry.is_disabled() => (Tone::Muted, "- ", "disabled".into()),
@@ -42,9 +47,9 @@ pub fn draw(canvas: &mut Canvas, area: Rect, scroll: &Scroll, workspace: &Worksp
             }
             Phase::Failed(failure) => (Tone::Error, "✗ ", failure.summary()),
             Phase::Ready { source, .. } if room >= longest_name + 20 => {
-                (Tone::Success, "● ", format!("{}  {}", state.tools.len(), source.info().revision))
+                (Tone::Success, "● ", format!("{count}  {:>10}", source.info().revision.as_str()))
             }
-            Phase::Ready { .. } => (Tone::Success, "● ", state.tools.len().to_string()),
+            Phase::Ready { .. } => (Tone::Success, "● ", count),
         };
         let name = canvas::fitted(server.name(), room.saturating_sub(canvas::width(&status) + 4).max(8));
         let status_tone = if tone == Tone::Success { Tone::Muted } else { tone };
@@ -107,7 +112,9 @@ pub fn page(server: &Server, raw: bool, around: Surroundings) -> Document {
         let identity: Vec<_> = [&info.name, &info.version].into_iter().flatten().map(String::as_str).collect();
         page.lines((!identity.is_empty()).then(|| fact("Says it is", identity.join(" "))));
         page.line(fact("Revision", info.revision.to_string()));
-        page.line(fact("Tools", state.tools.len().to_string()));
+        page.lines(info.facts.iter().map(|(label, text)| fact(label, text.clone())));
+        let more = if info.lists_in_part { " so far; a search also goes to the gateway" } else { "" };
+        page.line(fact("Tools", format!("{}{more}", state.tools.len())));
         page.heading("Capabilities");
         let capabilities = info.capabilities.clone().and_then(|capabilities| Index::parse(capabilities).ok());
         let lines: Vec<_> = capabilities.iter().flat_map(|index| index.root().children()).map(capability).collect();
@@ -129,7 +136,7 @@ pub fn page(server: &Server, raw: bool, around: Surroundings) -> Document {
 }
 
 fn fact(label: &str, value: String) -> Styled {
-    Styled::labelled(Tone::Muted, label, 10).then(Tone::Plain, value)
+    Styled::labelled(Tone::Muted, label, 11).then(Tone::Plain, value)
 }
 
 /// All that an approval covers, and where it comes from.
@@ -158,7 +165,9 @@ pub fn definition_lines(entry: &Entry, around: Surroundings) -> Vec<Styled> {
             ),
         };
         lines.push(fact(label, String::new()).then(Tone::Strong, shown.target()));
+        lines.extend((shown.kind != crate::config::Kind::Mcp).then(|| fact("Kind", shown.kind.to_string())));
         lines.extend(details.concat());
+        lines.extend(named("Setting", &shown.extras, " = "));
         lines.extend(
             entry
                 .variable_sources()

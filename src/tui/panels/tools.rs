@@ -272,8 +272,9 @@ impl ToolList {
             }
             Row::Tool(at) => {
                 let tool = &self.all[*at];
-                let names_server = around.several_servers && !(grouped && self.grouping == Grouping::Server);
-                let server = Styled::new(Tone::Muted, if names_server { &tool.server } else { "" });
+                let is_headed = grouped && self.grouping == Grouping::Server && *tool.group() == *tool.server;
+                let server =
+                    Styled::new(Tone::Muted, if around.several_servers && !is_headed { &tool.server } else { "" });
                 canvas.line_with_tail(area, &self.name(tool).with_margin(if grouped { "  " } else { "" }), &server);
             }
         });

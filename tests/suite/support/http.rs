@@ -21,6 +21,16 @@ impl Request {
         self.body["method"].as_str().unwrap_or(&self.verb)
     }
 
+    /// The path without its query.
+    pub fn route(&self) -> &str {
+        self.path.split('?').next().unwrap()
+    }
+
+    pub fn query(&self, name: &str) -> Option<String> {
+        let mut pairs = url::form_urlencoded::parse(self.path.split_once('?')?.1.as_bytes());
+        pairs.find(|(key, _)| key == name).map(|(_, value)| value.into())
+    }
+
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name).map(String::as_str)
     }
@@ -102,6 +112,10 @@ impl Mock {
             }
         });
         mock
+    }
+
+    pub fn origin(&self) -> &str {
+        self.url.trim_end_matches("/mcp")
     }
 
     pub fn seen(&self, method: &str) -> Vec<Request> {

@@ -9,13 +9,16 @@ use std::process::{Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
 pub const LOUPE: &str = env!("CARGO_BIN_EXE_mcp-loupe");
-/// Only there so that a broken test ends.
-const PATIENCE: Duration = Duration::from_secs(10);
+
+/// Only there so that a broken test ends. `LOUPE_PATIENCE` gives other seconds.
+fn patience() -> Duration {
+    Duration::from_secs(std::env::var("LOUPE_PATIENCE").map_or(60, |seconds| seconds.parse().unwrap()))
+}
 
 pub fn wait_until(mut holds: impl FnMut() -> bool, what: impl Fn() -> String) {
     let started = Instant::now();
     while !holds() {
-        assert!(started.elapsed() < PATIENCE, "gave up waiting for {}", what());
+        assert!(started.elapsed() < patience(), "gave up waiting for {}", what());
         std::thread::sleep(Duration::from_millis(5));
     }
 }

@@ -1,0 +1,24 @@
+//! Each kind of gateway against a stand-in that refuses what its vendor's guide says is refused. Whatever a guide
+//! leaves open, such as a field's name, is made up here.
+
+mod bridge;
+mod hive;
+mod jarvis;
+mod jobs;
+mod meta_tools;
+
+use serde_json::Value;
+
+use crate::support::http::response;
+use crate::support::{Home, USER_FILE};
+
+pub fn reply(status: u16, body: Value) -> String {
+    response(status, "content-type: application/json\r\n", &body.to_string())
+}
+
+/// A home whose user has this one server, `gate`.
+pub fn home_with(settings: &str) -> Home {
+    let home = Home::new();
+    home.write(USER_FILE, format!("[servers.gate]\n{settings}\n"));
+    home
+}
