@@ -35,6 +35,7 @@ pub fn comparable_result(result: &Result<ToolResult, Failure>) -> String {
     let block = |block: &Block| match block {
         Block::Text(text) | Block::Unknown(text) => comparable(text),
         Block::Resource { uri, text } => format!("[resource · {uri}]\n{}", comparable(text)),
+        Block::Role(role) => format!("[{role}]"),
         Block::Binary(binary) => format!("[{} · sha256 {}]", binary.summary(), binary.digest()),
         Block::Link { uri, name, description } => {
             format!(

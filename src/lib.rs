@@ -1,5 +1,6 @@
 //! A terminal browser and playground for MCP servers. `docs/architecture.md` is the map of this crate.
 
+pub mod browser;
 pub mod catalog;
 pub mod check;
 pub mod cli;
@@ -16,6 +17,7 @@ pub mod launch;
 pub mod limits;
 pub mod mcp;
 pub mod monitor;
+pub mod oauth;
 pub mod serve;
 pub mod source;
 pub mod store;

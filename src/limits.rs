@@ -48,3 +48,5 @@ pub const CALL_TIMEOUTS_WITH_PROGRESS: u32 = 10;
 /// Generous, because `npx` and `uvx` download the server on first use.
 pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(120);
 pub const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long a login waits for the browser.
+pub const LOGIN_TIMEOUT: Duration = Duration::from_secs(600);

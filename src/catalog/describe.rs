@@ -7,13 +7,24 @@ use crate::styled::{Styled, Tone};
 impl Tool {
     /// Its annotations, tags and cost on one line.
     pub fn marks(&self) -> Styled {
+        if self.sort != super::Sort::Tool {
+            let size = self.member(&["size"]).and_then(|size| size.parse().ok()).map(crate::text::size);
+            let facts =
+                [Some(self.label().into()).filter(|label| label != self.id()), self.member(&["mimeType"]), size]
+                    .into_iter()
+                    .flatten()
+                    .map(|fact| format!(" · {fact}"));
+            return Styled::new(Tone::Keyword, self.sort.word()).then(Tone::Muted, facts.collect::<String>());
+        }
         let tone = |word| if word == "destructive" { Tone::Warning } else { Tone::Muted };
         let varied = self.variation().map(|_| {
             if self.name == self.source().name { "varied".into() } else { format!("was {}", self.source().name) }
         });
         let asks = self.variation().filter(|variation| variation.asks()).map(|_| "asks first".into());
+        let task =
+            self.task_support().filter(|support| support != "forbidden").map(|support| format!("task {support}"));
         let tags = Some(self.tags()).filter(|tags| !tags.is_empty()).map(|tags| format!("tags: {}", tags.join(", ")));
-        let marks = varied.into_iter().chain(asks).map(|mark| (Tone::Keyword, mark));
+        let marks = varied.into_iter().chain(asks).chain(task).map(|mark| (Tone::Keyword, mark));
         let marks = marks.chain(self.hints().words().into_iter().map(|word| (tone(word), word.to_owned())));
         let marks = marks.chain(tags.into_iter().chain([tokens::label(self.tokens())]).map(|mark| (Tone::Muted, mark)));
         Styled {
@@ -59,6 +70,7 @@ fn describe_row(row: &OutlineRow) -> Vec<Styled> {
 /// "13 tools (echo, sum, …)".
 pub fn summary(tools: &[std::sync::Arc<Tool>]) -> String {
     const NAMED: usize = 5;
+    let tools: Vec<_> = tools.iter().filter(|tool| tool.sort == super::Sort::Tool).collect();
     let names: Vec<_> = tools.iter().take(NAMED).map(|tool| crate::text::excerpt(&tool.name, 60)).collect();
     let names = if names.is_empty() {
         String::new()

@@ -43,6 +43,7 @@ pub fn group(tools: &[Arc<Tool>], chosen: &[usize], grouping: Grouping) -> Vec<G
         let name = &tools[at].name;
         let label = match grouping {
             Grouping::Flat | Grouping::Server => tools[at].group(),
+            Grouping::Namespace if tools[at].sort != super::Sort::Tool => tools[at].sort.listing()[0],
             // A dot is meant as a namespace. An underscore is one only if other names start alike.
             Grouping::Namespace => match name.rsplit_once(['.', '/']).or_else(|| name.rsplit_once("__")) {
                 Some((namespace, _)) if !namespace.is_empty() => namespace,

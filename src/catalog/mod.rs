@@ -3,6 +3,7 @@
 mod apply;
 mod describe;
 mod group;
+mod offering;
 mod resolve;
 mod search;
 pub mod tokens;
@@ -12,6 +13,7 @@ pub mod variation;
 pub use apply::{Catalog, Listing, Orphan};
 pub use describe::summary;
 pub use group::{Group, Grouping, group};
+pub use offering::{Asking, Sort};
 pub use resolve::{Unresolved, name_within, resolve};
 pub use search::{Query, Search};
 pub use tool::{Hints, Tool};

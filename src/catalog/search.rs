@@ -64,7 +64,7 @@ impl Query {
 
     /// The positions, in characters, of the letters of `tool`'s name that match.
     pub fn matched_letters(&self, tool: &Tool) -> Vec<usize> {
-        let name = fold_case(&tool.name);
+        let name = fold_case(tool.label());
         let letters = |(term, finder): &(String, Finder)| match best_place(&name, finder) {
             Some((at, _)) => (name[..at].chars().count()..).take(term.chars().count()).collect(),
             None => self.matcher.fuzzy_indices(&name, term).map(|(_, letters)| letters).unwrap_or_default(),

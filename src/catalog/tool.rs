@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use bytes::Bytes;
 use serde_json::Value;
 
-use super::Variation;
+use super::{Sort, Variation};
 use crate::json::{self, Index, Json, ObjectWriter, Type};
 
 const HINT_KEYS: [&str; 4] = ["readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint"];
@@ -16,6 +16,9 @@ pub struct Tool {
     pub server: Arc<str>,
     /// With its variation applied, like everything that a method returns. The wire carries the [source](Tool::source)'s.
     pub name: String,
+    pub sort: Sort,
+    /// What a resource or prompt calls itself.
+    label: Option<Box<str>>,
     /// Its entry in the list, as received.
     pub raw: Bytes,
     /// Empty if it has none.
@@ -39,7 +42,7 @@ pub struct Tool {
 #[derive(Clone, Debug)]
 pub(super) struct SearchText {
     pub name: String,
-    /// Its source's name, if it has been renamed.
+    /// Its source's name if it has been renamed, or a resource's URI.
     pub old_name: Option<String>,
     /// Title, description and tags.
     pub words: String,
@@ -105,12 +108,51 @@ impl Tool {
             annotations,
             meta,
             tags,
-            group: None,
-            found_by: String::new(),
-            varied: None,
-            search_text: OnceLock::new(),
-            tokens: OnceLock::new(),
+            ..Tool::default()
         })
+    }
+
+    /// An entry of a list of resources, templates or prompts.
+    pub fn offering(server: &Arc<str>, sort: Sort, entry: Json) -> Option<Tool> {
+        let (id, read) = (entry.text_of(sort.key())?, Tool::read(server, entry).unwrap_or_default());
+        let label = Some(if read.name.is_empty() { &*id } else { &read.name }.into());
+        let input_schema = sort.schema(&id, Some(entry)).to_string().into();
+        Some(Tool {
+            server: server.clone(),
+            name: sort.named(&id),
+            sort,
+            label,
+            raw: entry.shared(),
+            input_schema,
+            output_schema: None,
+            annotations: None,
+            ..read
+        })
+    }
+
+    /// The name or URI by which its server knows it.
+    pub fn id(&self) -> &str {
+        if self.sort == Sort::Tool { &self.source().name } else { Sort::of(&self.name).1 }
+    }
+
+    /// What a list shows of it.
+    pub fn label(&self) -> &str {
+        self.label.as_deref().unwrap_or(&self.name)
+    }
+
+    /// The members of its entry, as received.
+    pub fn entry(&self) -> ObjectWriter {
+        ObjectWriter::copy_of(Index::shallow(self.raw.clone(), 1).ok().as_ref().map(Index::root), &[])
+    }
+
+    /// A member of its entry that is seldom needed.
+    pub fn member(&self, path: &[&str]) -> Option<String> {
+        let entry = Index::shallow(self.raw.clone(), path.len()).ok()?;
+        path.iter().try_fold(entry.root(), |object, key| object.present(key)).map(|value| value.text_or_raw().into())
+    }
+
+    pub fn task_support(&self) -> Option<String> {
+        self.member(&["execution", "taskSupport"])
     }
 
     /// From an MCP tool object that a source has written.
@@ -120,7 +162,9 @@ impl Tool {
 
     /// A tool that is known by its name alone, as when a call names one that was never listed.
     pub fn unlisted(server: &Arc<str>, name: &str) -> Arc<Tool> {
-        Arc::new(Tool { server: server.clone(), name: name.into(), ..Tool::default() })
+        let (sort, id) = Sort::of(name);
+        let input_schema = if sort == Sort::Tool { Bytes::new() } else { sort.schema(id, None).to_string().into() };
+        Arc::new(Tool { server: server.clone(), name: name.into(), sort, input_schema, ..Tool::default() })
     }
 
     /// `tag` becomes its tag unless it has some.
@@ -297,8 +341,8 @@ impl Tool {
                 tags.join(" "),
                 self.found_by
             );
-            let old_name = (self.source().name != self.name).then(|| fold_case(&self.source().name));
-            SearchText { name: fold_case(&self.name), old_name, words: fold_case(&words), tags }
+            let old_name = (self.source().name != self.label()).then(|| fold_case(&self.source().name));
+            SearchText { name: fold_case(self.label()), old_name, words: fold_case(&words), tags }
         })
     }
 }

@@ -56,6 +56,9 @@ fn mistyped_members(tool: &Tool) -> Vec<Finding> {
 
 /// With its variation applied, since that is what an agent is given.
 pub fn of_tool(tool: &Tool, modes: &[Mode]) -> Vec<Finding> {
+    if tool.sort != crate::catalog::Sort::Tool {
+        return Vec::new();
+    }
     let mut findings: Vec<_> = match name_fault(&tool.name) {
         Some(fault) => vec![Finding::new(&rules::NAME, tool, "/name", fault)],
         None => of_name(&tool.name, &tool.server).map(|rule| Finding::new(rule, tool, "/name", "")).collect(),

@@ -55,7 +55,7 @@ impl Prepared {
     }
 }
 
-fn draft(args: &CallArgs) -> Result<Draft, Fault> {
+pub(super) fn draft(args: &CallArgs) -> Result<Draft, Fault> {
     let mut draft = Draft::default();
     if let Some(source) = &args.args {
         let text =
@@ -145,9 +145,7 @@ pub(super) async fn confirm(tool: &Tool, session: &Connected<'_>) -> Result<(), 
     if !io::stdin().is_terminal() {
         return Err(refused("--yes confirms it."));
     }
-    session.output.note(Tone::Warning, "confirm", &format!("{question} [y/N]"));
-    let typed =
-        session.interrupted.run_until_cancelled(tokio::task::spawn_blocking(|| io::stdin().lines().next())).await;
-    let is_yes = matches!(typed, Some(Ok(Some(Ok(line)))) if matches!(line.trim(), "y" | "Y" | "yes"));
+    let is_yes =
+        session.interrupted.run_until_cancelled(super::asking::agrees(session.output, &question)).await == Some(true);
     if is_yes { Ok(()) } else { Err(refused("")) }
 }

@@ -1,10 +1,13 @@
 //! The command line: parsing it, and the commands that run without a screen.
 
 mod args;
+mod asking;
 mod call;
 mod check;
 mod export;
 mod history;
+mod login;
+mod offerings;
 mod output;
 mod replay;
 mod request;
@@ -22,6 +25,7 @@ mod wire_file;
 pub use args::{Cli, Command, Headless};
 pub use output::report;
 
+use crate::catalog::Sort;
 use crate::diagnose::{Diagnosis, Failure};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -90,6 +94,12 @@ pub async fn run(command: Headless, cli: &Cli) -> Result<(), Fault> {
         Headless::Serve(args) => serve::run(args, cli).await,
         Headless::History(args) => history::run(args, cli),
         Headless::Replay(args) => replay::run(args, cli).await,
+        Headless::Resources { args, follow } => {
+            offerings::run(&[Sort::Resource, Sort::Template], args, follow, cli).await
+        }
+        Headless::Prompts(args) => offerings::run(&[Sort::Prompt], args, false, cli).await,
+        Headless::Login { print_token, wire } => login::log_in(print_token, wire, cli).await,
+        Headless::Logout => login::log_out(cli).await,
         Headless::Request(args) => request::run(args, cli).await,
         Headless::Check(args) => check::run(args, cli).await,
         Headless::Tap { wire } => tap::run(wire, cli).await,

@@ -3,16 +3,18 @@
 use std::sync::Arc;
 
 use super::args::ReplayArgs;
+use super::asking::ask_hidden;
 use super::call::{self, Prepared};
 use super::history::with_store;
 use super::selection::{load, places};
-use super::session::{Connected, Session, ask_hidden};
+use super::session::{Connected, Session};
 use super::{Cli, Fault, results};
-use crate::catalog::Tool;
+use crate::catalog::{Sort, Tool};
 use crate::config::{Config, Entry, Loader, Selection};
 use crate::diff::{Diff, comparable_result};
 use crate::form::{Arguments, Draft, split_pair};
 use crate::history::{Record, Whence};
+use crate::workspace::Listings;
 
 pub async fn run(args: ReplayArgs, cli: &Cli) -> Result<(), Fault> {
     let record = with_store(|store| store.find(&args.call))?;
@@ -34,8 +36,8 @@ pub async fn run(args: ReplayArgs, cli: &Cli) -> Result<(), Fault> {
             "the server gets this shell's environment; its host's was not recorded",
         );
     }
-    let session =
-        Session::with(cli, &config, vec![entry], crate::workspace::Listings::Once, Some(&record.source_name))?;
+    let listing = if Sort::of(&record.source_name).0 == Sort::Tool { Listings::Once } else { Listings::Offerings };
+    let session = Session::with(cli, &config, vec![entry], listing, Some(&record.source_name))?;
     prepared
         .run(session, async |session| {
             session.all_connected()?;

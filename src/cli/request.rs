@@ -37,14 +37,7 @@ pub async fn run(args: RequestArgs, cli: &Cli) -> Result<(), Fault> {
     let method = verbatim.as_ref().map_or(args.method.clone(), |message| Gist::of(message).method).unwrap_or_default();
 
     let config = load(&mut cli.loader()?)?;
-    let entries = cli.startable(&config)?;
-    if entries.len() > 1 {
-        let names: Vec<_> = entries.iter().map(|entry| entry.name.as_str()).collect();
-        return Err(Fault::usage(
-            "A request goes to one server",
-            format!("Choose with -s among: {}.", names.join(", ")),
-        ));
-    }
+    let entries = vec![cli.only_server(&config)?];
     // A server whose list is broken can still be asked. A call needs the list, for headers and credentials.
     let listing = if method == "tools/call" { Listings::Once } else { Listings::Never };
     let prepared = call::Prepared { wire: WireFile::open(args.wire.as_deref())? };

@@ -105,6 +105,7 @@ pub fn print_blocks(result: &ToolResult, output: &Output) -> Result<(), Fault> {
             }
             Block::Text(text) | Block::Resource { text, .. } => output.data(text),
             Block::Binary(binary) => output.data(format!("[{}]", binary.summary()).as_bytes()),
+            Block::Role(role) => output.lines(&[crate::styled::Styled::new(Tone::Accent, format!("{role}:"))]),
             Block::Link { uri, .. } => output.data(uri.as_bytes()),
             Block::Unknown(block) => output.data(json::pretty(block).as_bytes()),
         }?;

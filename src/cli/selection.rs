@@ -28,6 +28,7 @@ impl Cli {
             protocol: self.servers.protocol,
             timeout: self.servers.timeout,
             connect_timeout: self.servers.connect_timeout,
+            log_level: self.servers.log_level,
         }
     }
 
@@ -115,6 +116,15 @@ impl Cli {
         }
     }
 
+    /// For a command that is about one.
+    pub(super) fn only_server(&self, config: &Config) -> Result<Entry, Fault> {
+        let only = <[Entry; 1]>::try_from(self.startable(config)?).map(|[entry]| entry);
+        only.map_err(|entries| {
+            let names: Vec<_> = entries.iter().map(|entry| entry.name.as_str()).collect();
+            Fault::usage("This command is about one server", format!("Choose with -s among: {}.", names.join(", ")))
+        })
+    }
+
     /// The servers that `--` and `--url` describe.
     pub(super) fn definitions(&self, read: Reading, places: &Places) -> Result<Vec<Definition>, Fault> {
         let connections = self.command_line(read)?.into_iter().chain(self.remote(read)?);
@@ -122,8 +132,11 @@ impl Cli {
         if self.servers.kind.is_none() && self.servers.settings.is_empty() {
             return Ok(plain);
         }
-        if plain.len() > 1 {
-            return Err(Fault::usage("--kind and --set are about one server", "Give either --url or -- COMMAND."));
+        if plain.len() != 1 {
+            return Err(Fault::usage(
+                "--kind and --set describe one server on the command line",
+                "Give either --url or -- COMMAND.",
+            ));
         }
         let mut fields = serde_json::Value::from(plain.pop().map(|definition| definition.fields()).unwrap_or_default());
         self.servers.kind.inspect(|kind| fields["kind"] = kind.name().into());

@@ -1,9 +1,9 @@
 //! `serve`.
 
 use super::args::ServeArgs;
+use super::asking::Answerer;
 use super::output::Output;
 use super::selection::load;
-use super::session::answer_all;
 use super::{Cli, Fault};
 use crate::diagnose::Diagnosis;
 use crate::serve::{self, Gateway};
@@ -31,7 +31,9 @@ pub async fn run(args: ServeArgs, cli: &Cli) -> Result<(), Fault> {
     let address = listener.as_ref().map(|listener| listener.local_addr()).transpose().map_err(plain)?;
     let (gateway, questions) = Gateway::new(&loader, cli.tuning(), filter, address)?;
     let output = Output { masking: Some(gateway.workspace.lock().monitor.clone()) };
-    tokio::spawn(answer_all(questions, output.clone()));
+    tokio::spawn(
+        Answerer { output: output.clone(), prepared: Default::default(), may_ask: false }.answer_all(questions),
+    );
     let remarks = gateway.apply(&config);
     remarks.iter().for_each(|remark| output.warning(remark));
     config.warnings.extend(remarks);

@@ -1,23 +1,21 @@
 //! The frame around every headless command: connect, work, report, and leave no server behind.
 
-use std::io::IsTerminal;
 use std::sync::Arc;
 
-use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::args::FilterArgs;
+use super::asking::Answerer;
 use super::output::Output;
 use super::selection::{load, places};
 use super::{Cli, Exit, Fault};
 use crate::catalog::{self, Filter, Search, Tool};
-use crate::config::{Config, Entry, Input, variable_name};
+use crate::config::{Config, Entry};
 use crate::diagnose::{Diagnosis, Problem, Severity};
-use crate::form::{Draft, Path, Schema};
-use crate::mcp::{Question, Reply};
+
 use crate::store::Store;
 use crate::styled::Tone;
-use crate::text;
+
 use crate::transport::process::EndSignals;
 use crate::workspace::{Listings, Phase, Setup, Workspace};
 
@@ -27,6 +25,7 @@ pub struct Session {
     /// Set by Ctrl-C and the like.
     pub interrupted: CancellationToken,
     signals: EndSignals,
+    shows_log: bool,
 }
 
 impl Session {
@@ -80,8 +79,14 @@ impl Session {
         let (mut workspace, questions) = Workspace::new(setup);
         workspace.configure(config, entries);
         let output = Output { masking: (!cli.reveal).then(|| workspace.monitor.clone()) };
-        tokio::spawn(answer_all(questions, output.clone()));
-        Ok(Session { workspace, output, interrupted: CancellationToken::new(), signals })
+        let read = |source: &String| {
+            super::call::read_source(source)
+                .map_err(|error| Fault::usage(format!("Cannot read --answer {source}: {error}"), ""))
+        };
+        let prepared = cli.answers.iter().map(read).collect::<Result<_, _>>()?;
+        tokio::spawn(Answerer { output: output.clone(), prepared, may_ask: true }.answer_all(questions));
+        let shows_log = cli.servers.log_level.is_some();
+        Ok(Session { workspace, output, shows_log, interrupted: CancellationToken::new(), signals })
     }
 
     /// Runs `work` once every server has connected or failed, then ends the servers.
@@ -95,14 +100,23 @@ impl Session {
             work(&connected).await
         };
         let mut working = std::pin::pin!(working);
+        let mut printed = 0;
+        let logging = async {
+            loop {
+                self.workspace.monitor.changed().await;
+                connected.print_log(&mut printed);
+            }
+        };
         let outcome = tokio::select! {
             outcome = &mut working => outcome,
+            never = logging, if self.shows_log => never,
             code = self.signals.next() => {
                 self.interrupted.cancel();
                 let _ = working.await;
                 Err(Fault::reported(code))
             }
         };
+        self.shows_log.then(|| connected.print_log(&mut printed));
         connected.print_warnings();
         let outcome = outcome.map_err(|fault| {
             fault.diagnosis.iter().for_each(|diagnosis| self.output.error(diagnosis));
@@ -188,6 +202,24 @@ impl Connected<'_> {
         }
     }
 
+    /// What the servers have logged after line `printed`.
+    fn print_log(&self, printed: &mut u64) {
+        let log = self.workspace.monitor.log.lock();
+        let new: Vec<_> = log
+            .lines
+            .iter()
+            .rev()
+            .take_while(|line| line.id > *printed)
+            .filter(|line| line.level != "loupe")
+            .cloned()
+            .collect();
+        *printed = log.total;
+        drop(log);
+        new.iter()
+            .rev()
+            .for_each(|line| self.output.note(Tone::Muted, &format!("{} {}", line.server, line.level), &line.text));
+    }
+
     /// Errors end a command and are reported by it; these are the things that it survived.
     fn print_warnings(&self) {
         let problems = self.workspace.monitor.problems.lock().list.clone();
@@ -208,42 +240,4 @@ impl Connected<'_> {
             );
         }
     }
-}
-
-pub(super) async fn answer_all(mut questions: mpsc::Receiver<Question>, output: Output) {
-    while let Some(Question { server, message, schema, inputs, reply }) = questions.recv().await {
-        if inputs.is_empty() {
-            output.note(
-                Tone::Warning,
-                "declined",
-                &format!("{server} asked \"{message}\"; questions are answered in the TUI"),
-            );
-            let _ = reply.send(Reply::Decline);
-            continue;
-        }
-        let asking = move || {
-            let mut draft = Draft::default();
-            for input in &inputs {
-                draft.type_at(&Path::default().key(&input.id), &input_value(&server, input)?);
-            }
-            Schema::of_arguments(&schema).read(&draft).arguments()
-        };
-        let answers = tokio::task::spawn_blocking(asking).await.ok().flatten();
-        let _ = reply.send(answers.map_or(Reply::Decline, Reply::Accept));
-    }
-}
-
-/// From the environment, or else asked on the terminal without echo, or else the default.
-fn input_value(server: &str, input: &Input) -> Option<String> {
-    // An input called `path` must not pick up PATH.
-    let upper_case = || std::env::var(variable_name(&input.id)).ok().filter(|_| input.secret);
-    let asked =
-        || ask_hidden(&format!("{server}: {} ({}): ", input.description.as_deref().unwrap_or("input"), input.id));
-    std::env::var(&input.id).ok().or_else(upper_case).or_else(asked).or_else(|| input.default.clone())
-}
-
-/// Asks on the terminal without echo, if there is one.
-pub(super) fn ask_hidden(prompt: &str) -> Option<String> {
-    let typed = std::io::stdin().is_terminal().then(|| rpassword::prompt_password(text::visible(prompt)).ok());
-    typed.flatten().filter(|typed| !typed.is_empty())
 }

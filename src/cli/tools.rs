@@ -34,8 +34,9 @@ pub async fn list(args: ToolsArgs, cli: &Cli) -> Result<(), Fault> {
     listing.await
 }
 
-fn table(tools: &[Arc<Tool>], with_server: bool) -> Vec<Styled> {
-    let name = |tool: &Tool| if with_server { tool.full_name() } else { tool.name.clone() };
+pub(super) fn table(tools: &[Arc<Tool>], with_server: bool) -> Vec<Styled> {
+    let own = |tool: &Tool| if tool.sort == crate::catalog::Sort::Tool { tool.name.clone() } else { tool.id().into() };
+    let name = |tool: &Tool| if with_server { format!("{}/{}", tool.server, own(tool)) } else { own(tool) };
     let width = tools.iter().map(|tool| name(tool).width()).max().unwrap_or(0).min(WIDEST_NAME_COLUMN);
     let row = |tool: &Arc<Tool>| {
         let (name, description) = (name(tool), tool.description());

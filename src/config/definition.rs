@@ -60,6 +60,7 @@ pub struct Tuning {
     pub protocol: Option<Revision>,
     pub timeout: Option<Duration>,
     pub connect_timeout: Option<Duration>,
+    pub log_level: Option<&'static str>,
 }
 
 impl Tuning {
@@ -68,16 +69,25 @@ impl Tuning {
         seconds.map(Duration::from_secs_f64).ok_or_else(|| "expected seconds, from 0.001 to 10000000".into())
     }
 
+    pub fn log_level(text: &str) -> Result<&'static str, String> {
+        let levels = crate::mcp::LOG_LEVELS;
+        levels.into_iter().find(|level| *level == text).ok_or_else(|| format!("the levels are {}", levels.join(", ")))
+    }
+
     pub fn or(self, other: Tuning) -> Tuning {
         Tuning {
             protocol: self.protocol.or(other.protocol),
             timeout: self.timeout.or(other.timeout),
             connect_timeout: self.connect_timeout.or(other.connect_timeout),
+            log_level: self.log_level.or(other.log_level),
         }
     }
 
     /// These flags, laid over an entry's own settings.
-    pub fn settings(self, own: Tuning) -> Settings {
+    pub fn settings(self, own: Tuning, extras: &super::Extras) -> Settings {
+        let root = |(key, path): &(String, String)| {
+            Some((key.strip_prefix("roots.")?.into(), url::Url::from_file_path(path).ok()?.into()))
+        };
         let both = self.or(own);
         let implied = self.timeout.map(|timeout| timeout.max(SHORTEST_IMPLIED_CONNECT_TIMEOUT));
         Settings {
@@ -85,6 +95,9 @@ impl Tuning {
             connect_timeout: both.connect_timeout.or(implied).unwrap_or(limits::CONNECT_TIMEOUT),
             call_timeout: both.timeout.unwrap_or(limits::CALL_TIMEOUT),
             handshake: true,
+            roots: extras.0.iter().filter_map(root).collect(),
+            log_level: both.log_level,
+            prefers_tasks: extras.get("prefer_tasks") == Some("true"),
         }
     }
 }
@@ -207,7 +220,11 @@ impl Definition {
             Connection::Stdio(stdio) => vec![&mut stdio.cwd, &mut stdio.env_file],
             Connection::Remote(remote) => vec![&mut remote.ca_file],
         };
-        for path in paths.into_iter().flatten() {
+        let is_path =
+            |(key, value): &&mut (String, Template)| super::kind::is_path(key) && !value.to_string().contains("://");
+        for path in
+            paths.into_iter().flatten().chain(definition.extras.iter_mut().filter(is_path).map(|(_, path)| path))
+        {
             *path = match (path.as_literal(), path.parts().first()) {
                 (Some(literal), _) => Template::literal(&moved(literal)),
                 (_, Some(Part::Text(start))) if !start.starts_with(['~', '/']) => {
@@ -281,6 +298,7 @@ impl Definition {
             ("protocol", self.tuning.protocol.map(Revision::as_str).into()),
             ("timeout", seconds(self.tuning.timeout)),
             ("connect_timeout", seconds(self.tuning.connect_timeout)),
+            ("log_level", self.tuning.log_level.into()),
             ("disabled", self.disabled.then_some(true).into()),
         ];
         let is_empty = |value: &Value| {

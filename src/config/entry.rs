@@ -136,7 +136,7 @@ impl Entry {
         let mut essence = Value::from_iter([("variables", used.collect::<serde_json::Map<_, _>>())]);
         essence["env_file"] = self.env_file.iter().flat_map(|file| file.values.clone()).collect();
         for (key, value) in definition.rebased(std::path::Path::new("/")).fields() {
-            if !matches!(&*key, "description" | "timeout" | "connect_timeout" | "protocol" | "disabled") {
+            if !matches!(&*key, "description" | "timeout" | "connect_timeout" | "protocol" | "log_level" | "disabled") {
                 essence[key] = value;
             }
         }

@@ -49,6 +49,26 @@ const OF_HTTP: [Extra; 4] = [
     text("api_key_field", "", "The member that holds the key in that request: apikey unless given."),
     text("token_field", "", "The member that holds the token in its answer: token unless given."),
 ];
+const OAUTH: Extra = shaped(
+    "oauth",
+    Shape::Table(&[
+        "client_id",
+        "client_secret",
+        "scopes",
+        "redirect_uri",
+        "issuer",
+        "client_metadata_url",
+        "grant",
+        "private_key_file",
+        "algorithm",
+    ]),
+    "For logging in, where the server does not register us by itself.",
+);
+/// For every MCP server.
+const OF_PROTOCOL: [Extra; 2] = [
+    shaped("roots", Shape::Table(&[]), "By name, the folders that the server is told it may work in."),
+    shaped("prefer_tasks", Shape::Switch, "true runs a tool as a task wherever it may be one."),
+];
 const OF_MCP: [Extra; 1] = [shaped("handshake", Shape::Switch, "false sends plain JSON-RPC, with no initialize.")];
 const OF_BRIDGE: [Extra; 7] = [
     text("host", "${KAIF_HOST}", "The platform's address, which gives out the token."),
@@ -123,7 +143,15 @@ impl Kind {
             Kind::ConvergeSense | Kind::GramDynamic | Kind::MetaTools => &OF_META_TOOLS,
         };
         let general = OF_HTTP.iter().filter(|general| has_url && own.iter().all(|own| own.key != general.key));
-        own.iter().chain(general).copied().collect()
+        let of_mcp = OF_PROTOCOL
+            .iter()
+            .filter(|_| self == Kind::Mcp)
+            .chain([&OAUTH].into_iter().filter(|_| has_url && self.speaks_mcp()));
+        own.iter().chain(general).chain(of_mcp).copied().collect()
+    }
+
+    pub fn speaks_mcp(self) -> bool {
+        !matches!(self, Kind::Bridge | Kind::Jarvis)
     }
 
     /// The kinds that have the setting `key`.
@@ -148,8 +176,13 @@ impl fmt::Display for Kind {
     }
 }
 
+/// Whether the setting is a path, which starts from the folder of its file.
+pub(super) fn is_path(key: &str) -> bool {
+    key.starts_with("roots.") || matches!(key, "oauth.private_key_file" | "document" | "folder")
+}
+
 /// An entry's extra settings, with their variables filled.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Extras(pub Vec<(String, String)>);
 
 impl Extras {

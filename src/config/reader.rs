@@ -13,8 +13,8 @@ use super::{Connection, Definition, Extra, Input, Kind, Part, Remote, Shape, Std
 
 const STDIO_KEYS: [&str; 5] = ["command", "args", "env", "cwd", "env_file"];
 const REMOTE_KEYS: [&str; 4] = ["url", "headers", "query", "ca_file"];
-const SHARED_KEYS: [&str; 7] =
-    ["kind", "transport", "description", "protocol", "timeout", "connect_timeout", "disabled"];
+const SHARED_KEYS: [&str; 8] =
+    ["kind", "log_level", "transport", "description", "protocol", "timeout", "connect_timeout", "disabled"];
 /// Other hosts' keys, for a mistake's suggestion.
 const RENAMED_KEYS: [(&str, &str); 5] =
     [("type", "transport"), ("enabled", "disabled"), ("environment", "env"), ("serverUrl", "url"), ("httpUrl", "url")];
@@ -86,6 +86,11 @@ impl Reader<'_> {
                     node.members().iter().find(|(name, _)| !known.is_empty() && !known.contains(&name.as_str()))
                 {
                     return Err(value.mistake(format!("{key} has no setting {name}"), suggestion(name, known)));
+                }
+                if let Some(grant) = node.get("grant").filter(|grant| {
+                    key == "oauth" && !matches!(grant.text(), Some("authorization_code" | "client_credentials"))
+                }) {
+                    return Err(grant.mistake("grant must be authorization_code or client_credentials", ""));
                 }
                 return Ok(self
                     .named(entry, &[key])?
@@ -278,7 +283,12 @@ impl Reader<'_> {
         let revision = |node: &Node| {
             node.scalar().unwrap_or_default().parse().map_err(|known| node.mistake(format!("protocol: {known}"), ""))
         };
+        let level = |node: &Node| {
+            Tuning::log_level(node.scalar().unwrap_or_default())
+                .map_err(|known| node.mistake(format!("log_level: {known}"), ""))
+        };
         Ok(Tuning {
+            log_level: entry.get("log_level").filter(|_| self.is_ours()).map(level).transpose()?,
             protocol: entry.get("protocol").filter(|_| self.is_ours()).map(revision).transpose()?,
             timeout: time("timeout", self.host.timeout_unit)?.or(time("tool_timeout_sec", Some(1.0))?),
             connect_timeout: time("connect_timeout", Some(1.0))?
@@ -315,7 +325,7 @@ fn unknown_key(key: &str, value: &Node, possible: &[Extra]) -> Mistake {
         _ if REMOTE_KEYS.contains(&key) => {
             value.mistake(format!("{key} belongs with a url, not a command"), "Remove it.")
         }
-        _ if Kind::having(key).contains(&"mcp") && possible.is_empty() => {
+        _ if Kind::having(key).contains(&"mcp") && !possible.contains(&"api_key") => {
             value.mistake(format!("{key} belongs with a url, not a command"), "Remove it.")
         }
         _ if !Kind::having(key).is_empty() => value.mistake(

@@ -76,7 +76,20 @@ impl Entry {
     pub fn resolve_extras(&self, answers: &Answers, secrets: &mut Secrets) -> Result<Extras, Diagnosis> {
         let definition = self.definition.as_ref().map_err(Clone::clone)?;
         let place: fn(&str) -> Place = |key| Place::Value(super::credentials::holder_of_extra(key));
-        Filler { entry: self, definition, answers, secrets }.pairs(&definition.extras, place).map(Extras)
+        let mut pairs = Filler { entry: self, definition, answers, secrets }.pairs(&definition.extras, place)?;
+        for (_, path) in pairs
+            .iter_mut()
+            .filter(|(key, value)| super::kind::is_path(key) && !value.is_empty() && http_url(value).is_none())
+        {
+            *path = definition
+                .base
+                .join(files::expand_home(path))
+                .components()
+                .collect::<PathBuf>()
+                .to_string_lossy()
+                .into();
+        }
+        Ok(Extras(pairs))
     }
 
     /// The endpoint with every variable filled. Its credentials are added to `secrets`.
@@ -238,6 +251,7 @@ impl Filler<'_> {
             ca_file: remote.ca_file.as_ref().map(|path| self.path(path)).transpose()?,
             sse: remote.sse,
             key_exchange: None,
+            oauth: None,
         })
     }
 }

@@ -15,6 +15,10 @@ pub const WRONG_DEPLOYMENT: Row = (
     "Set deployment to the exact name in deployment_registration.json.",
 );
 
+pub const NOT_ALLOWED: Row = (
+    "Bridge has no such tool, or it is not assigned to the deployment's profile.",
+    "Check the exact name in the list, and add the tool under mcp_tools in deployment_registration.json.",
+);
 const BY_WORDS: [(&str, Row); 3] = [
     (
         "request body is not valid json",
@@ -30,13 +34,7 @@ const BY_WORDS: [(&str, Row); 3] = [
             "Set kind = \"bridge\", which sends it, or add -H 'X-Route-Version: v3'. Then check deployment.",
         ),
     ),
-    (
-        "tool not allowed for profile",
-        (
-            "Bridge has no such tool, or it is not assigned to the deployment's profile.",
-            "Check the exact name in the list, and add the tool under mcp_tools in deployment_registration.json.",
-        ),
-    ),
+    ("tool not allowed for profile", NOT_ALLOWED),
 ];
 
 /// The row that an error's body names. The guide's capitals are not certain.

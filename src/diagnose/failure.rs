@@ -24,6 +24,7 @@ impl RpcError {
     pub const HEADER_MISMATCH: i64 = -32020;
     pub const MISSING_CAPABILITY: i64 = -32021;
     pub const UNSUPPORTED_VERSION: i64 = -32022;
+    pub const VISIT_FIRST: i64 = -32042;
 
     pub fn read(error: Json) -> RpcError {
         let message = error.get("message").unwrap_or(error).text_or_raw();
@@ -45,6 +46,10 @@ impl RpcError {
             }
             Some(Self::INVALID_PARAMS) => {
                 ("The server refused the tool's name or arguments.", "Compare the request with the tool's schema.")
+            }
+            Some(-32002) => ("The server has no such resource or tool.", "Check its URI or name, and list them again."),
+            Some(Self::VISIT_FIRST) => {
+                ("The server wants a web page visited first.", "Send the call again, and agree to open it.")
             }
             Some(-32603) => ("Something failed inside the server.", "Look for a stack trace in its log."),
             Some(Self::HEADER_MISMATCH) => (
@@ -150,6 +155,19 @@ impl Failure {
         if let Failure::Explained(both) = self { &both.0 } else { self }
     }
 
+    /// Whether the server has refused us in a way that logging in could mend.
+    pub fn wants_login(&self) -> bool {
+        match self.cause() {
+            Failure::Http { status: 401, challenge, .. } => {
+                challenge.as_ref().is_none_or(|header| header.to_lowercase().contains("bearer"))
+            }
+            Failure::Http { status: 403, challenge: Some(header), .. } => {
+                crate::oauth::Challenge::read(header).lacks_scope
+            }
+            _ => false,
+        }
+    }
+
     pub fn rpc_code(&self) -> Option<i64> {
         if let Failure::Rpc(error) = self { error.code } else { None }
     }
@@ -189,6 +207,7 @@ impl Failure {
                     }
                     std::io::ErrorKind::NotFound => "Check the spelling and PATH, or give the command's full path.",
                     std::io::ErrorKind::PermissionDenied => "Make it executable, or name its interpreter first.",
+                    std::io::ErrorKind::NotADirectory => "Check the folder that it is to run in.",
                     _ => "Run the same command in a shell.",
                 };
                 Diagnosis::new(format!("Could not start {command}"), message, fix)
@@ -240,7 +259,7 @@ impl Failure {
                     "The server is busy or stuck, or wrote its answer without a newline and a flush."
                 },
                 match method.as_str() {
-                    "tools/call" | "invoke" => {
+                    "tools/call" | "invoke" | "resources/read" | "prompts/get" | "tasks/get" | "tasks/result" => {
                         "Read the server's log, or wait longer with --timeout. The tool may have run."
                     }
                     _ => "Check that this is an MCP server, or wait longer with --connect-timeout.",
@@ -273,6 +292,9 @@ fn http_diagnosis(status: u16, body: &[u8], challenge: Option<&str>) -> Diagnosi
         ),
         401 => {
             ("Credentials are missing, wrong or expired.", "Send a valid token, such as -H 'Authorization: Bearer …'.")
+        }
+        403 if challenge.is_some_and(|header| crate::oauth::Challenge::read(header).lacks_scope) => {
+            ("The token lacks a scope that this needs.", "Get a token that has it.")
         }
         403 => ("The server does not allow this for these credentials.", "Check the token's scopes and the host name."),
         404 | 405 => ("No MCP endpoint answers at this path.", "Check the path; it is often /mcp or /sse."),

@@ -5,10 +5,10 @@ use std::path::Path;
 
 use percent_encoding::percent_decode_str;
 
-use crate::catalog::Tool;
+use crate::catalog::{Sort, Tool};
 use crate::config::{Connection, Definition, Kind, Part, Template, Variables, variable_name};
 use crate::history::{Target, Whence, Withholding};
-use crate::json::{self, ObjectWriter};
+use crate::json;
 use crate::mcp::{Post, envelope};
 use crate::source::Source;
 use crate::text;
@@ -112,7 +112,7 @@ fn given(program: &str, (flag, from_stdin): (&str, &str), input: &str, rest: &st
     }
 }
 
-fn server_flags(target: &Target, here: &Path) -> Vec<String> {
+pub fn server_flags(target: &Target, here: &Path) -> Vec<String> {
     let mut words: Vec<_> = target.protocol.iter().map(|revision| format!("--protocol {}", quoted(revision))).collect();
     let flag =
         |flag: &str, value: &str| format!("{flag}{}{}", if value.starts_with('-') { "=" } else { " " }, quoted(value));
@@ -157,8 +157,10 @@ fn server_flags(target: &Target, here: &Path) -> Vec<String> {
 
 /// `here` is the folder in which it will be run. `force` is for arguments that the schema refuses.
 pub fn command(target: &Target, tool: &str, arguments: &Withholding, force: bool, here: &Path) -> String {
+    let (sort, tool) = Sort::of(tool);
     let tool = if tool.starts_with('-') { format!("{}/{tool}", target.name) } else { tool.into() };
-    let program = format!("mcp-loupe call {}", quoted(&tool));
+    let program =
+        format!("mcp-loupe {} {}", if sort == Sort::Tool { "call" } else { sort.listing()[0] }, quoted(&tool));
     let rest = format!("{} {}", if force { " --force" } else { "" }, server_flags(target, here).join(" "));
     let mut script = Script::new(&target.name, Secrets::default());
     for part in target.typed().iter().flat_map(Definition::placeholders) {
@@ -172,8 +174,11 @@ pub fn command(target: &Target, tool: &str, arguments: &Withholding, force: bool
 }
 
 pub fn json(tool: &str, arguments: &Withholding) -> String {
-    let params = ObjectWriter::default().text("name", tool).raw("arguments", &arguments.json).finish();
-    json::pretty(envelope().raw("id", "1").text("method", "tools/call").raw("params", &params).finish().as_bytes())
+    let (sort, id) = Sort::of(tool);
+    let request = |asking: crate::catalog::Asking| {
+        envelope().raw("id", "1").text("method", asking.method).raw("params", &asking.params.finish())
+    };
+    json::pretty(sort.asking(id, &arguments.json).map(request).unwrap_or_default().finish().as_bytes())
 }
 
 /// A script that needs nothing from us: it opens its own session where the server wants one.

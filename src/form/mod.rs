@@ -189,6 +189,17 @@ impl Schema {
         &self.field
     }
 
+    /// A draft in which each default is a value already, as elicitation asks.
+    pub fn defaults(&self) -> Draft {
+        let mut draft = Draft::default();
+        for row in rows(&self.field, &draft) {
+            if let Some(default) = row.field.default.as_ref().filter(|_| row.role == Role::Property) {
+                *draft.reach(&row.path) = Draft::from_json(&default.json).unwrap_or_default();
+            }
+        }
+        draft
+    }
+
     fn checker(&self) -> &Checker {
         self.checker.get_or_init(|| Checker::new(&self.root.value))
     }

@@ -11,7 +11,7 @@ pub fn quote(text: &str) -> String {
 }
 
 /// Builds an object from members that are JSON text already.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct ObjectWriter(String);
 
 impl ObjectWriter {

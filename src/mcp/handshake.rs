@@ -4,7 +4,7 @@ use bytes::Bytes;
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 
-use super::peer::{Answer, CAPABILITIES, IDENTITY, Peer, Request};
+use super::peer::{Answer, IDENTITY, Peer, Request};
 use super::{META, Revision, Settings};
 use crate::diagnose::{Breach, Diagnosis, Failure, RpcError, Snag};
 use crate::json::{Index, Json, ObjectWriter};
@@ -20,8 +20,7 @@ pub struct ServerInfo {
     /// The whole result of `initialize` or `server/discover`.
     pub raw: Bytes,
     pub capabilities: Option<Bytes>,
-    pub declares_tools: bool,
-    pub announces_tool_changes: bool,
+
     /// What a gateway's source has to say of it, each with a label.
     pub facts: Vec<(&'static str, String)>,
     /// There may be tools that only a search finds.
@@ -34,38 +33,35 @@ pub struct ServerInfo {
 
 impl ServerInfo {
     pub fn without_handshake(revision: Revision) -> ServerInfo {
-        let (
-            name,
-            version,
-            instructions,
-            capabilities,
-            announces_tool_changes,
-            facts,
-            lists_in_part,
-            keeps_runs,
-            why_missing,
-        ) = Default::default();
         ServerInfo {
             revision,
-            name,
-            version,
-            instructions,
+            name: None,
+            version: None,
+            instructions: None,
             raw: Bytes::from_static(b"{}"),
-            capabilities,
-            declares_tools: true,
-            announces_tool_changes,
-            facts,
-            lists_in_part,
-            keeps_runs,
-            why_missing,
+            capabilities: None,
+            facts: Vec::new(),
+            lists_in_part: false,
+            keeps_runs: false,
+            why_missing: None,
         }
+    }
+
+    /// Whether the capability at `path` is there, and not false.
+    pub fn declares(&self, path: &[&str]) -> bool {
+        let all = self.capabilities.clone().and_then(|all| Index::shallow(all, path.len()).ok());
+        all.is_some_and(|all| {
+            path.iter()
+                .try_fold(all.root(), |within, key| within.present(key))
+                .is_some_and(|found| found.boolean() != Some(false))
+        })
     }
 
     fn read(revision: Revision, result: Json) -> ServerInfo {
         let identity = result.get("serverInfo").or_else(|| result.get("_meta")?.get(&format!("{META}serverInfo")));
         let identity = |key| identity?.text_of(key).map(String::from);
         let capabilities = result.present("capabilities");
-        let tools = capabilities.and_then(|capabilities| capabilities.present("tools"));
+
         ServerInfo {
             revision,
             name: identity("title").or_else(|| identity("name")),
@@ -73,8 +69,6 @@ impl ServerInfo {
             instructions: result.text_of("instructions").map(String::from),
             raw: result.shared(),
             capabilities: capabilities.map(Json::shared),
-            declares_tools: tools.is_some(),
-            announces_tool_changes: tools.and_then(|tools| tools.get("listChanged")?.boolean()) == Some(true),
             ..ServerInfo::without_handshake(revision)
         }
     }
@@ -216,7 +210,7 @@ pub fn greeting(offer: Revision, capabilities: &str) -> ObjectWriter {
 
 pub async fn initialize(peer: &Peer, offer: Revision, settings: &Settings) -> Result<ServerInfo, Failure> {
     peer.transport.http().inspect(|http| http.forget_session());
-    let params = greeting(offer, CAPABILITIES);
+    let params = greeting(offer, &peer.offer.capabilities(false, None));
     let answer = peer.request(Request::new(offer, "initialize", params, Some(settings.connect_timeout))).await?;
     let named = answer.result().text_of("protocolVersion").unwrap_or("none".into());
     let revision = named.parse().ok().filter(|revision: &Revision| !revision.is_modern());

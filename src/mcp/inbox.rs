@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use bytes::Bytes;
 use memchr::memmem;
 use parking_lot::Mutex;
-use tokio::sync::{Notify, mpsc, watch};
+use tokio::sync::{Notify, broadcast, mpsc, watch};
 
 use super::{META, Progress, Revision};
 use crate::diagnose::{Breach, Diagnosis, Failure, RpcError};
@@ -53,7 +53,10 @@ pub struct Inbox {
     /// The ids of the latest messages that the user wrote, each with the number that it has here.
     aliases: Mutex<VecDeque<(Option<String>, RequestId)>>,
     pub revision: OnceLock<Revision>,
+    /// Or another of the lists has.
     pub tools_changed: Notify,
+    /// The URIs of resources that have changed.
+    pub updated: broadcast::Sender<String>,
     pub loss: watch::Sender<Option<Failure>>,
     from_server: mpsc::Sender<FromServer>,
 }
@@ -63,7 +66,16 @@ impl Inbox {
         let (from_server, requests) = mpsc::channel(QUEUED_SERVER_REQUESTS);
         let (sent, aliases, revision, tools_changed) = Default::default();
         (
-            Inbox { reporter, sent, aliases, revision, tools_changed, loss: watch::Sender::new(None), from_server },
+            Inbox {
+                reporter,
+                sent,
+                aliases,
+                revision,
+                tools_changed,
+                updated: broadcast::Sender::new(64),
+                loss: watch::Sender::new(None),
+                from_server,
+            },
             requests,
         )
     }
@@ -235,7 +247,13 @@ impl Inbox {
                 let data = params.get("data").map(Json::text_or_raw).unwrap_or_default();
                 self.reporter.log(&params.text_of("level").unwrap_or("log".into()), &(logger + &data));
             }
-            "notifications/tools/list_changed" => {
+            "notifications/resources/updated" => {
+                owner = None;
+                let _ = self.updated.send(params.text_of("uri").unwrap_or_default().into());
+            }
+            "notifications/tools/list_changed"
+            | "notifications/resources/list_changed"
+            | "notifications/prompts/list_changed" => {
                 owner = None;
                 self.tools_changed.notify_one();
             }
@@ -257,9 +275,13 @@ impl Inbox {
     }
 
     fn check_grant(&self, params: Json) {
-        let granted = params.get("notifications").and_then(|granted| granted.get("toolsListChanged"));
-        if granted.and_then(Json::boolean) != Some(true) {
-            self.reporter.remark("the server did not grant notices of tool changes");
+        let is_granted = |kind: Json| kind.boolean() != Some(false) && kind.raw() != b"[]";
+        if !params.get("notifications").into_iter().flat_map(Json::children).any(is_granted) {
+            self.reporter.warn(Diagnosis::new(
+                "The server granted none of the notices that were asked for",
+                "Changes will be missed.",
+                "",
+            ));
         }
     }
 
@@ -309,6 +331,11 @@ impl Receiver for Inbox {
         } else {
             self.sort(message, frame, response_to);
         }
+    }
+
+    fn awaits(&self, exchange: ExchangeId) -> bool {
+        self.request_of(Some(exchange))
+            .is_some_and(|id| self.sent.lock().get(&id).is_some_and(|request| request.signals.is_some()))
     }
 
     fn oversized(&self, start: Bytes) {

@@ -1,15 +1,20 @@
 //! The Model Context Protocol, in both eras: the `initialize` revisions and the stateless 2026-07-28.
 
+mod answering;
 mod client;
 mod handshake;
 pub mod headers;
 mod inbox;
+mod listening;
 mod listing;
+mod offer;
+mod offerings;
 mod peer;
 mod question;
 mod raw;
 mod result;
 mod revision;
+mod tasks;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,10 +24,12 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use crate::wire::Exchange;
+pub use answering::{Relay, Relayed, Response};
 pub use client::Client;
 pub use handshake::ServerInfo;
+pub use offer::LOG_LEVELS;
 pub use peer::{IDENTITY, envelope};
-pub use question::{Question, Reply};
+pub use question::{Question, Reply, Topic};
 pub use raw::{Post, Raw, Recipe, arguments_of};
 pub use result::{Binary, Block, Remarks, ToolResult, says_error};
 pub use revision::Revision;
@@ -40,6 +47,11 @@ pub struct Settings {
     pub call_timeout: Duration,
     /// Without it, requests are plain JSON-RPC over HTTP.
     pub handshake: bool,
+    /// Each name with its `file:` URI.
+    pub roots: Vec<(String, String)>,
+    pub log_level: Option<&'static str>,
+    /// A tool that may run as a task does.
+    pub prefers_tasks: bool,
 }
 
 /// What the front at hand offers to every server.
@@ -48,6 +60,8 @@ pub struct Front {
     pub questions: mpsc::Sender<Question>,
     /// Whether it stays long enough to care that a list has changed.
     pub follows_changes: bool,
+    /// Whether it shows resources and prompts.
+    pub shows_offerings: bool,
     /// Set for every stdio server.
     pub environment: Vec<(String, String)>,
 }
@@ -81,6 +95,7 @@ pub struct Control {
     pub headers: Vec<(String, String)>,
     /// Where a gateway keeps unfinished runs: start another even if the same call has not been seen to end.
     pub as_new: bool,
+    pub relay: Option<Relay>,
     /// Each request of the call, as it ends.
     pub exchanges: Arc<Mutex<Vec<Exchange>>>,
 }
@@ -106,7 +121,7 @@ impl Control {
 
 impl Default for Control {
     fn default() -> Control {
-        let (cancel, params, meta, headers, as_new, exchanges) = Default::default();
-        Control { cancel, on_progress: Arc::new(drop), params, meta, headers, as_new, exchanges }
+        let (cancel, params, meta, headers, as_new, relay, exchanges) = Default::default();
+        Control { cancel, on_progress: Arc::new(drop), params, meta, headers, as_new, relay, exchanges }
     }
 }

@@ -5,11 +5,13 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use bytes::Bytes;
+use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::inbox::{FromServer, Inbox, RequestId, Signal};
-use super::{Control, META, Revision, headers};
+use super::offer::Offer;
+use super::{Control, META, Relay, Revision, Settings, headers};
 use crate::diagnose::{Failure, RpcError};
 use crate::json::{self, Index, Json, ObjectWriter};
 use crate::limits;
@@ -21,7 +23,6 @@ use crate::wire::{Direction, ExchangeId, Heading, Status};
 const BENEFIT_OF_DOUBT: Duration = Duration::from_secs(1);
 const NOTIFY_TIMEOUT: Duration = Duration::from_secs(5);
 
-pub const CAPABILITIES: &str = r#"{"elicitation":{"form":{}}}"#;
 pub const IDENTITY: &str =
     concat!(r#"{"name":""#, env!("CARGO_PKG_NAME"), r#"","version":""#, env!("CARGO_PKG_VERSION"), r#""}"#);
 
@@ -36,8 +37,8 @@ pub struct Verbatim {
 pub struct Request<'a> {
     pub revision: Revision,
     pub method: &'a str,
-    /// The tool that it is about.
-    pub name: Option<&'a str>,
+    /// The tool, prompt, resource or task that it is about.
+    pub name: Option<String>,
     pub params: ObjectWriter,
     pub meta: ObjectWriter,
     pub mirrored: Pairs,
@@ -64,17 +65,24 @@ impl<'a> Request<'a> {
         }
     }
 
-    pub fn text(&mut self, id: RequestId) -> String {
+    /// With no `offer`, it is for a client that can be asked nothing.
+    pub fn text(&mut self, id: RequestId, offer: Option<&Offer>) -> String {
         let mut meta = std::mem::take(&mut self.meta);
         if self.control.is_some() && self.revision != Revision::PLAIN {
             meta.push("progressToken", &id.to_string());
         }
         if self.revision.is_modern() {
+            let relay = self.control.and_then(|control| control.relay.as_ref());
+            let level =
+                offer.zip(self.control).map(|(offer, _)| json::quote(offer.log_level.lock().unwrap_or("debug")));
             meta = meta
                 .unless_present(&format!("{META}protocolVersion"), &json::quote(self.revision.as_str()))
-                .unless_present(&format!("{META}clientCapabilities"), CAPABILITIES)
+                .unless_present(
+                    &format!("{META}clientCapabilities"),
+                    &offer.map_or("{}".into(), |offer| offer.capabilities(true, relay)),
+                )
                 .unless_present(&format!("{META}clientInfo"), IDENTITY)
-                .optional(&format!("{META}logLevel"), self.control.map(|_| "\"debug\""));
+                .optional(&format!("{META}logLevel"), level.as_deref());
         }
         let meta = (!meta.is_empty()).then(|| meta.finish());
         let params = std::mem::take(&mut self.params).optional("_meta", meta.as_deref()).finish();
@@ -87,16 +95,16 @@ impl<'a> Request<'a> {
         }
         let mut all =
             vec![("mcp-protocol-version".into(), self.revision.to_string()), ("mcp-method".into(), self.method.into())];
-        all.extend(self.name.map(|name| ("mcp-name".into(), headers::encode(name))));
+        all.extend(self.name.as_ref().map(|name| ("mcp-name".into(), headers::encode(name))));
         all.append(&mut self.mirrored);
         all
     }
 
-    fn outgoing(&mut self, id: RequestId, exchange: ExchangeId, expects_answer: bool) -> Outgoing {
+    fn outgoing(&mut self, id: RequestId, offer: &Offer, exchange: ExchangeId, expects_answer: bool) -> Outgoing {
         let (bytes, overrides) = match &self.verbatim {
             Some(verbatim) => (verbatim.bytes.clone(), verbatim.overrides.clone()),
             None => (
-                self.text(id).into(),
+                self.text(id, Some(offer)).into(),
                 self.control
                     .iter()
                     .flat_map(|control| &control.headers)
@@ -121,20 +129,51 @@ pub struct Peer {
     pub inbox: Arc<Inbox>,
     pub transport: Transport,
     pub reporter: Reporter,
+    pub offer: Offer,
+    /// Those of the calls under way.
+    relays: Mutex<Vec<Relay>>,
     next_id: AtomicU64,
 }
 
 impl Peer {
-    pub fn open(endpoint: &Endpoint, reporter: &Reporter) -> Result<(Peer, mpsc::Receiver<FromServer>), Failure> {
+    pub fn open(
+        endpoint: &Endpoint,
+        settings: &Settings,
+        reporter: &Reporter,
+    ) -> Result<(Peer, mpsc::Receiver<FromServer>), Failure> {
         let (inbox, from_server) = Inbox::new(reporter.clone());
         let inbox = Arc::new(inbox);
         let transport = Transport::open(endpoint, inbox.clone(), reporter)?;
-        Ok((Peer { inbox, transport, reporter: reporter.clone(), next_id: AtomicU64::new(1) }, from_server))
+        Ok((
+            Peer {
+                inbox,
+                transport,
+                reporter: reporter.clone(),
+                offer: Offer::of(settings),
+                relays: Mutex::default(),
+                next_id: AtomicU64::new(1),
+            },
+            from_server,
+        ))
     }
 
     /// The text that `request` would have if it were sent next.
     pub fn preview(&self, mut request: Request) -> String {
-        request.text(self.next_id())
+        request.text(self.next_id(), Some(&self.offer))
+    }
+
+    /// It counts until its call has let go of it.
+    pub fn add_relay(&self, relay: &Relay) {
+        let mut relays = self.relays.lock();
+        relays.retain(|relay| !relay.requests.is_closed());
+        relays.push(relay.clone());
+    }
+
+    /// An older server's request does not say which call it is about, so it is relayed only if all are one client's.
+    pub fn only_relay(&self) -> Option<Relay> {
+        let mut relays = self.relays.lock();
+        relays.retain(|relay| !relay.requests.is_closed());
+        relays.last().filter(|last| relays.iter().all(|relay| relay.client == last.client)).cloned()
     }
 
     pub fn next_id(&self) -> RequestId {
@@ -145,7 +184,7 @@ impl Peer {
         let id = self.next_id.fetch_add(1, Ordering::Relaxed);
         let is_subscription = request.timeout.is_none();
         let status = if is_subscription { Status::Listening } else { Status::Pending };
-        let heading = Heading::new(Direction::Sent, request.method, request.name);
+        let heading = Heading::new(Direction::Sent, request.method, request.name.as_deref());
         let mut open = OpenExchange::new(&self.reporter, heading, status, request.control);
         let (exchange, expecting) = (open.id, Expecting { inbox: &self.inbox, id });
         let signals = self.inbox.expect(id, exchange, is_subscription);
@@ -156,8 +195,12 @@ impl Peer {
             let taken = sent_id.as_ref().and_then(|id| id.parse::<u32>().ok());
             taken.inspect(|taken| _ = self.next_id.fetch_max(u64::from(*taken) + 1, Ordering::Relaxed));
         }
-        let message = request.outgoing(id, exchange, true);
+        let message = request.outgoing(id, &self.offer, exchange, true);
+        // On stdio there is no stream to close, so a subscription that is dropped must say so.
+        let mut farewell =
+            Farewell(self.transport.stdio().filter(|_| is_subscription).map(|stdio| (stdio, exchange, id)));
         let outcome = self.wait(&request, message, signals).await;
+        farewell.0 = None;
         open.status = match &outcome {
             Ok(answer) if super::result::says_error(answer.result()) => Status::ToolError,
             Ok(_) => Status::Answered,
@@ -248,7 +291,7 @@ impl Peer {
     pub async fn tell(&self, mut message: Request<'_>) -> Result<(), Failure> {
         let exchange = self.reporter.open(Heading::new(Direction::Sent, message.method, None), Status::Notice);
         self.reporter.write_wire(|wire| wire.point_at(exchange));
-        self.deliver(message.outgoing(0, exchange, false), message.method).await
+        self.deliver(message.outgoing(0, &self.offer, exchange, false), message.method).await
     }
 
     async fn send_unanswered(&self, message: ObjectWriter, exchange: ExchangeId, method: &str) -> Result<(), Failure> {
@@ -275,6 +318,20 @@ struct Expecting<'a> {
 impl Drop for Expecting<'_> {
     fn drop(&mut self) {
         self.inbox.stop_expecting(self.id);
+    }
+}
+
+struct Farewell<'a>(Option<(&'a crate::transport::Stdio, ExchangeId, RequestId)>);
+
+impl Drop for Farewell<'_> {
+    fn drop(&mut self) {
+        if let Some((stdio, exchange, id)) = self.0 {
+            let params = ObjectWriter::default().raw("requestId", &id.to_string()).finish();
+            stdio.send_now(
+                envelope().text("method", "notifications/cancelled").raw("params", &params).finish().into(),
+                exchange,
+            );
+        }
     }
 }
 

@@ -1,134 +1,131 @@
-//! Form elicitation: a server's question to the user, as a request of its own or inside an input round.
+//! What is put to the user on a server's behalf. Each front has its own way to ask.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use futures_util::StreamExt;
-use futures_util::future::{AbortHandle, Abortable};
-use futures_util::stream::FuturesUnordered;
-use tokio::sync::{mpsc, oneshot};
+use serde_json::{Value, json};
+use tokio::sync::oneshot;
 
 use super::Front;
-use super::inbox::{FromServer, Signal};
-use super::peer::Peer;
 use crate::config::Input;
-use crate::diagnose::{Breach, Diagnosis, Failure, RpcError};
 use crate::form::Arguments;
-use crate::json::{Index, Json, ObjectWriter};
 use crate::monitor::Reporter;
-use crate::wire::{ExchangeId, Status};
-
-const OPEN_QUESTIONS: usize = 16;
+use crate::styled::{Styled, Tone};
 
 pub struct Question {
     pub server: Arc<str>,
     pub message: String,
-    pub schema: Bytes,
-    /// Not empty if it is the server's definition that asks, and not the server.
-    pub inputs: Vec<Input>,
+    pub topic: Topic,
     /// Closed if the question has been withdrawn. Dropping it counts as dismissing the question.
     pub reply: oneshot::Sender<Reply>,
 }
 
+pub enum Topic {
+    /// With its schema.
+    Form(Bytes),
+    /// It is the server's definition that asks, and not the server.
+    Inputs(Bytes, Vec<Input>),
+    /// The user stands in for a model. With the request's params.
+    Sampling(Bytes),
+    /// Consent to open this address.
+    Visit(url::Url),
+    /// Whether the user has finished at that address.
+    Visited,
+    /// It is withdrawn when the browser comes back. Until then the callback's address can be pasted.
+    Login { url: String, is_repeat: bool },
+}
+
 pub enum Reply {
+    /// A filled form.
     Accept(Arguments),
+    Text(String),
+    Consent,
     Decline,
     Cancel,
 }
 
-/// Our result for something that a server asks, or the code and message of our refusal.
-async fn answer(request: Json<'_>, front: &Front, reporter: &Reporter) -> Result<String, (i64, String)> {
-    let method = request.text_of("method").unwrap_or_default();
-    let params = request.get("params").unwrap_or(request);
-    match (&*method, params.text_of("mode").as_deref()) {
-        ("ping", _) => return Ok("{}".into()),
-        ("elicitation/create", None | Some("form")) => {}
-        ("elicitation/create", Some(mode)) => {
-            return Err((RpcError::INVALID_PARAMS, format!("{mode} elicitation was not offered")));
+impl Front {
+    pub async fn ask(&self, reporter: &Reporter, message: &str, topic: Topic) -> Reply {
+        let (reply, replied) = oneshot::channel();
+        let _ = self
+            .questions
+            .send(Question { server: reporter.server.clone(), message: message.into(), topic, reply })
+            .await;
+        reporter.monitor.announce_change();
+        let _shown_to_be_withdrawn = Announcing(reporter);
+        replied.await.unwrap_or(Reply::Cancel)
+    }
+}
+
+struct Announcing<'a>(&'a Reporter);
+
+impl Drop for Announcing<'_> {
+    fn drop(&mut self) {
+        self.0.monitor.announce_change();
+    }
+}
+
+impl Topic {
+    /// The form that answers it, if one does.
+    pub fn schema(&self) -> Option<Bytes> {
+        let sampling = || {
+            json!({"type": "object", "additionalProperties": false, "required": ["text"], "properties": {
+                "text": {"type": "string", "description": "What the model would have said."},
+                "model": {"type": "string", "description": "The name that the server is given: human unless set."},
+                "stopReason": {"enum": ["endTurn", "stopSequence", "maxTokens"], "description": "endTurn unless set."},
+            }})
+        };
+        match self {
+            Topic::Form(schema) | Topic::Inputs(schema, _) => Some(schema.clone()),
+            Topic::Sampling(_) => Some(sampling().to_string().into()),
+            Topic::Visit(_) | Topic::Visited | Topic::Login { .. } => None,
         }
-        _ => return Err((RpcError::METHOD_NOT_FOUND, format!("{method} was not offered"))),
     }
-    let (reply, replied) = oneshot::channel();
-    let message = params.text_of("message").unwrap_or_default().into_owned();
-    let schema = params.get("requestedSchema").map_or(Bytes::from_static(b"{}"), Json::shared);
-    let _ = front
-        .questions
-        .send(Question { server: reporter.server.clone(), message, schema, inputs: Vec::new(), reply })
-        .await;
-    reporter.monitor.announce_change();
-    let result = ObjectWriter::default();
-    let result = match replied.await.unwrap_or(Reply::Cancel) {
-        Reply::Accept(content) => result.text("action", "accept").raw("content", content.disclose(&reporter.monitor)),
-        Reply::Decline => result.text("action", "decline"),
-        Reply::Cancel => result.text("action", "cancel"),
-    };
-    Ok(result.finish())
-}
 
-/// The `inputResponses` for one round's `inputRequests`.
-pub async fn answer_round(requests: Json<'_>, front: &Front, reporter: &Reporter) -> Result<String, Failure> {
-    let mut responses = ObjectWriter::default();
-    for (key, request) in
-        requests.children().filter_map(|request| Some((request.key()?, request.shared()))).collect::<Vec<_>>()
-    {
-        let Ok(request) = Index::shallow(request, 2) else { continue };
-        let result = answer(request.root(), front, reporter).await.map_err(|(_, refusal)| {
-            let fix = "A server may ask only for what the request's clientCapabilities offer.";
-            Failure::protocol(Diagnosis::new("The server asked for input that cannot be given", refusal + ".", fix))
-        })?;
-        responses.push(&key, &result);
-    }
-    Ok(responses.finish())
-}
-
-/// Answers every request of an `initialize`-era server, for as long as the connection lasts.
-pub async fn serve_requests(peer: Arc<Peer>, mut incoming: mpsc::Receiver<FromServer>, front: Front) {
-    let mut open: HashMap<Bytes, AbortHandle> = HashMap::new();
-    let mut answering = FuturesUnordered::new();
-    loop {
-        tokio::select! {
-            Some(id) = answering.next() => {
-                open.remove(&id);
-                peer.inbox.tell_all(|| Signal::Asking(!open.is_empty()));
+    /// What must be read before answering, beside the message.
+    pub fn details(&self) -> Vec<Styled> {
+        match self {
+            Topic::Sampling(params) => conversation(&serde_json::from_slice(params).unwrap_or_default()),
+            Topic::Visit(url) => {
+                let host = url.host_str().unwrap_or_default();
+                let disguise =
+                    host.contains("xn--").then_some("Its host has letters outside ASCII, and may imitate another.");
+                let insecure =
+                    (url.scheme() == "http" && !crate::transport::is_loopback(url)).then_some("It is not encrypted.");
+                let warnings = disguise.into_iter().chain(insecure).map(|warning| Styled::new(Tone::Warning, warning));
+                [Styled::new(Tone::Plain, "At ").then(Tone::Accent, host)]
+                    .into_iter()
+                    .chain(warnings)
+                    .chain([Styled::new(Tone::Key, url.as_str())])
+                    .collect()
             }
-            received = incoming.recv(), if answering.len() < OPEN_QUESTIONS => match received {
-                Some(FromServer::Request { message, exchange }) => {
-                    let id = message.root().get("id").map(Json::shared).unwrap_or_default();
-                    if message.root().text_of("method").as_deref() != Some("elicitation/create") {
-                        respond(&peer, &message, exchange, &front).await;
-                        continue;
-                    }
-                    let (withdraw, registration) = AbortHandle::new_pair();
-                    open.insert(id.clone(), withdraw);
-                    peer.inbox.tell_all(|| Signal::Asking(true));
-                    let (peer, front) = (&peer, &front);
-                    answering.push(async move {
-                        let _ = Abortable::new(respond(peer, &message, exchange, front), registration).await;
-                        peer.reporter.close(exchange, Status::Cancelled);
-                        id
-                    });
-                }
-                Some(FromServer::Withdrawn { id }) => open.get(&id).into_iter().for_each(AbortHandle::abort),
-                None => return,
-            },
+            _ => Vec::new(),
         }
     }
 }
 
-async fn respond(peer: &Peer, request: &Index, exchange: ExchangeId, front: &Front) {
-    if peer.inbox.revision.get().is_some_and(|revision| revision.is_modern()) {
-        let why = "In 2026-07-28 only the client sends requests, so it was not answered.";
-        peer.reporter.breach(
-            Breach::Protocol,
-            Diagnosis::new("The server sent a request", why, "Return an input_required result."),
-        );
-        return peer.reporter.close(exchange, Status::Failed);
-    }
-    let outcome = answer(request.root(), front, &peer.reporter).await;
-    let error = |(code, message): (i64, String)| {
-        ObjectWriter::default().raw("code", &code.to_string()).text("message", &message).finish()
+fn conversation(params: &Value) -> Vec<Styled> {
+    let turn = |role: &str, text: &str| {
+        [Styled::new(Tone::Accent, role)].into_iter().chain(Styled::lines(Tone::Plain, "  ", text)).collect::<Vec<_>>()
     };
-    let id = request.root().get("id").map(Json::raw_text).unwrap_or_default();
-    peer.respond(&id, exchange, outcome.map_err(error)).await;
+    let block = |block: &Value| {
+        block["text"]
+            .as_str()
+            .map_or_else(|| format!("[{}]", crate::text::excerpt(&block.to_string(), 200)), String::from)
+    };
+    let message = |message: &Value| {
+        let blocks = message["content"].as_array().map_or(std::slice::from_ref(&message["content"]), Vec::as_slice);
+        turn(message["role"].as_str().unwrap_or("message"), &blocks.iter().map(block).collect::<Vec<_>>().join("\n"))
+    };
+    let others = params
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(key, _)| !matches!(key.as_str(), "messages" | "systemPrompt" | "_meta"));
+    let others: Vec<_> = others.map(|(key, value)| format!("{key} {value}")).collect();
+    let system = params["systemPrompt"].as_str().into_iter().flat_map(|text| turn("system", text));
+    system
+        .chain(params["messages"].as_array().into_iter().flatten().flat_map(message))
+        .chain([Styled::new(Tone::Muted, others.join(" · "))])
+        .collect()
 }

@@ -99,9 +99,9 @@ impl Client {
         let mirrors =
             tool.filter(|_| self.mirrors_headers()).and_then(|tool| headers::mirrors(&tool.input_schema).ok());
         let method = gist.method.as_deref().unwrap_or("raw text");
-        let is_named = matches!(method, "tools/call" | "prompts/get" | "resources/read");
+        let is_named = crate::catalog::Sort::asked_by(method).is_some() || method.starts_with("tasks/");
         Request {
-            name: gist.subject.as_deref().filter(|_| is_named),
+            name: gist.subject.clone().filter(|_| is_named),
             mirrored: headers::mirrored(&mirrors.unwrap_or_default(), &arguments_of(message)),
             ..Request::new(self.info.revision, method, ObjectWriter::default(), Some(PATIENCE_WITH_MALFORMED))
         }
@@ -147,10 +147,10 @@ impl Client {
         }
     }
 
-    pub fn recipe(&self, tool: &Tool, arguments: &str) -> Result<Recipe, &'static str> {
+    pub fn recipe(&self, tool: &Tool, arguments: &str) -> Result<Recipe, String> {
         let http = self.peer.transport.http().ok_or("curl cannot reach a stdio server")?;
         if http.is_event_source() {
-            return Err("curl cannot make a call over HTTP+SSE, whose answers come on another connection");
+            return Err("curl cannot make a call over HTTP+SSE, whose answers come on another connection".into());
         }
         let post = |headers: Pairs, left_out: &[&str], body: String| {
             let mut fetch = http.posting(headers, body.into());
@@ -158,13 +158,16 @@ impl Client {
             Post::of(&http.web, &fetch)
         };
         let (control, ours) = (Control::default(), ["mcp-session-id", "mcp-protocol-version"]);
-        let mut call = Request { control: None, ..self.call_request(tool, arguments, &control) };
+        let mut call = Request {
+            control: None,
+            ..self.call_request(tool, arguments, &control).map_err(|failure| failure.diagnosis().what)?()
+        };
         let session = http.session_id().map(|_| {
             let greeting = handshake::greeting(self.info.revision, "{}");
-            let initialize = Request::new(self.info.revision, "initialize", greeting, None).text(1);
+            let initialize = Request::new(self.info.revision, "initialize", greeting, None).text(1, None);
             let initialized = super::envelope().text("method", "notifications/initialized").finish();
             [post(Vec::new(), &ours, initialize), post(Vec::new(), &ours[..1], initialized)]
         });
-        Ok(Recipe { session, ..Recipe::of(&http.web, post(call.headers(), &ours[..1], call.text(2))) })
+        Ok(Recipe { session, ..Recipe::of(&http.web, post(call.headers(), &ours[..1], call.text(2, None))) })
     }
 }

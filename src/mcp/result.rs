@@ -61,8 +61,17 @@ impl Binary {
 pub enum Block {
     Text(Bytes),
     Binary(Binary),
-    Link { uri: String, name: Option<String>, description: Option<String> },
-    Resource { uri: String, text: Bytes },
+    Link {
+        uri: String,
+        name: Option<String>,
+        description: Option<String>,
+    },
+    Resource {
+        uri: String,
+        text: Bytes,
+    },
+    /// In a prompt, who says the block that follows.
+    Role(String),
     Unknown(Bytes),
 }
 
@@ -118,6 +127,13 @@ impl ToolResult {
                 .map(|block| read_block(block).unwrap_or_else(|| Block::Unknown(block.shared())))
                 .collect(),
             None if structured.is_some() => Vec::new(),
+            None if let Some(contents) = result.get("contents").filter(|list| list.kind() == Type::Array) => contents
+                .items()
+                .map(|content| read_resource(content).unwrap_or_else(|| Block::Unknown(content.shared())))
+                .collect(),
+            None if let Some(messages) = result.get("messages").filter(|list| list.kind() == Type::Array) => {
+                messages.items().flat_map(read_message).collect()
+            }
             _ => vec![Block::Unknown(result.shared())],
         };
 
@@ -162,7 +178,8 @@ impl ToolResult {
             matches!(Type::of(text.trim_ascii_start()), Type::Object | Type::Array)
                 && Index::shallow((*text).clone(), 0).is_ok()
         };
-        let text = self.texts().find(is_json);
+        let read = if let [Block::Resource { text, .. }] = &self.blocks[..] { Some(text) } else { None };
+        let text = self.texts().chain(read).find(is_json);
         // Where the screen shows the text alone, paths are those of the text.
         text.filter(|_| self.structured_repeats_text()).or(self.structured.as_ref()).or(text).unwrap_or(&self.raw)
     }
@@ -185,12 +202,33 @@ pub fn says_error(result: Json) -> bool {
     result.present("isError").is_some_and(|flag| !matches!(flag.raw(), b"false" | b"0" | b"\"false\"" | b"\"\""))
 }
 
+fn string(holder: Json, key: &str) -> Option<String> {
+    holder.text_of(key).map(String::from)
+}
+
+fn binary(kind: &'static str, holder: Json, key: &str) -> Option<Block> {
+    let (media_type, uri) = (string(holder, "mimeType"), string(holder, "uri"));
+    Some(Block::Binary(Binary { kind, media_type, uri, base64: text_bytes(holder.get(key)?)? }))
+}
+
+fn read_resource(resource: Json) -> Option<Block> {
+    let resource = Index::shallow(resource.shared(), 1).ok()?;
+    match resource.root().get("text").and_then(text_bytes) {
+        Some(text) => Some(Block::Resource { uri: string(resource.root(), "uri")?, text }),
+        None => binary("resource", resource.root(), "blob"),
+    }
+}
+
+fn read_message(message: Json) -> [Block; 2] {
+    let content =
+        message.get("content").and_then(|content| read_block(Index::shallow(content.shared(), 1).ok()?.root()));
+    [
+        Block::Role(string(message, "role").unwrap_or_default()),
+        content.unwrap_or_else(|| Block::Unknown(message.shared())),
+    ]
+}
+
 fn read_block(block: Json) -> Option<Block> {
-    let string = |holder: Json, key| holder.text_of(key).map(String::from);
-    let binary = |kind, holder: Json, key| {
-        let (media_type, uri) = (string(holder, "mimeType"), string(holder, "uri"));
-        Some(Block::Binary(Binary { kind, media_type, uri, base64: text_bytes(holder.get(key)?)? }))
-    };
     match &*block.text_of("type")? {
         "text" => text_bytes(block.get("text")?).map(Block::Text),
         "image" => binary("image", block, "data"),
@@ -199,13 +237,7 @@ fn read_block(block: Json) -> Option<Block> {
             let name = string(block, "title").or_else(|| string(block, "name"));
             Some(Block::Link { uri: string(block, "uri")?, name, description: string(block, "description") })
         }
-        "resource" => {
-            let resource = Index::shallow(block.get("resource")?.shared(), 1).ok()?;
-            match resource.root().get("text").and_then(text_bytes) {
-                Some(text) => Some(Block::Resource { uri: string(resource.root(), "uri")?, text }),
-                None => binary("resource", resource.root(), "blob"),
-            }
-        }
+        "resource" => read_resource(block.get("resource")?),
         _ => None,
     }
 }

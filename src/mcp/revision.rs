@@ -11,11 +11,12 @@ impl Revision {
     pub const NEWEST_LEGACY: Revision = Revision("2025-11-25");
     /// The only revision with batches.
     pub const BATCHING: Revision = Revision("2025-03-26");
+    pub const OLDEST: Revision = Revision("2024-11-05");
     /// Neither is a revision of MCP, and neither can be pinned: they say how a gateway is spoken to.
     pub const PLAIN: Revision = Revision("JSON-RPC");
     pub const REST: Revision = Revision("REST");
     pub const ALL: [Revision; 5] =
-        [Self::MODERN, Self::NEWEST_LEGACY, Revision("2025-06-18"), Self::BATCHING, Revision("2024-11-05")];
+        [Self::MODERN, Self::NEWEST_LEGACY, Revision("2025-06-18"), Self::BATCHING, Self::OLDEST];
 
     pub fn as_str(self) -> &'static str {
         self.0

@@ -1,30 +1,33 @@
 //! A client's call: finding the tool, asking for confirmation, and passing request and result on unchanged.
 
-use std::collections::VecDeque;
-use std::sync::atomic::Ordering;
+use std::sync::Arc;
 
 use parking_lot::Mutex;
-use tokio::sync::oneshot;
+use tokio::sync::mpsc;
 
-use super::session::{Request, Session, is_accepted, offers_forms};
-use super::{Outgoing, Refusal, notification, random_id};
+use super::relaying::{Passed, Passing, Round};
+use super::session::{Request, Session, askable};
+use super::{Refusal, notification};
 use crate::catalog::Tool;
 use crate::diagnose::{Failure, RpcError};
 use crate::form::Arguments;
 use crate::json::{self, Index, Json, ObjectWriter, Type};
-use crate::mcp::{Control, META, Progress, envelope};
+use crate::mcp::{Control, META, Progress, Relay};
 use crate::text;
 use crate::workspace::Phase;
 
-const OPEN_CONFIRMATIONS: usize = 1_000;
 const SHOWN_ARGUMENT_CHARS: usize = 2_000;
-const CONFIRMATION: &str = "confirmation";
+
 /// The members of `params` that are between the client and us.
 const OUR_PARAMS: [&str; 6] = ["name", "arguments", "_meta", "requestState", "inputResponses", "task"];
 
-/// Confirmations that modern clients have been asked for: each state, and a digest of the call that it is good for.
-/// A modern client has no session, so they are the process's.
-static ASKED: Mutex<VecDeque<(String, String)>> = Mutex::new(VecDeque::new());
+struct Call<'a> {
+    request: &'a Request,
+    /// As the client knows the tool.
+    name: &'a str,
+    tool: &'a Arc<Tool>,
+    arguments: &'a str,
+}
 
 enum Consent {
     Given,
@@ -57,25 +60,46 @@ impl Session {
         if Type::of(arguments.as_bytes()) != Type::Object {
             return Err(invalid("The arguments must be an object"));
         }
-        if let Consent::Withheld(result) = self.consent(request, &name, tool, &arguments).await? {
-            return Ok(result);
-        }
-        let (calling, monitor) = {
-            let workspace = self.gateway.workspace.lock();
-            // Nothing has been sent yet, so a server that has died can safely be started for this call.
-            workspace
-                .server(&tool.server)
-                .filter(|server| matches!(server.state().phase, Phase::Failed(_)))
-                .inspect(|server| server.restart());
-            (
-                workspace.call(tool.clone(), Arguments::relayed(&tool.input_schema, &arguments), control(request)),
-                workspace.monitor.clone(),
-            )
+        let digest = || {
+            let sorted = Index::parse(arguments.clone()).map(|index| json::sorted(index.root())).unwrap_or_default();
+            crate::config::digest(&serde_json::json!([tool.urn(), sorted]))
         };
-        match calling.await.result {
-            Ok(result) => Ok(passed_back(request, &result.raw)),
+        let passing = match request.answered_round(digest) {
+            Some((Round::Upstream(passing, response), reply)) => {
+                *passing.reporting.lock() = reporting(request);
+                let _ = response.send(Ok(json::compact(reply.raw())));
+                passing
+            }
+            confirmation => {
+                let (requests, questions) = mpsc::unbounded_channel();
+                let capabilities = if request.is_modern() {
+                    askable(request.meta("clientCapabilities"))
+                } else {
+                    self.capabilities.lock().clone()
+                };
+                let relay = Relay { client: self.number, capabilities, requests };
+                let call = Call { request, name: &name, tool, arguments: &arguments };
+                if let Consent::Withheld(result) =
+                    self.consent(&call, &relay, confirmation.map(|(_, reply)| reply), digest).await?
+                {
+                    return Ok(result);
+                }
+                self.pass_on(&call, relay, questions)
+            }
+        };
+        let result = match self.see_through(request, passing, digest).await? {
+            Passed::Ended(result) => result,
+            Passed::Asking(round) => return Ok(round),
+        };
+        let monitor = self.gateway.workspace.lock().monitor.clone();
+        match result {
+            Ok(result) => Ok(passed_back(request, &monitor.secrets().mask_issued(&result.raw))),
             Err(Failure::Rpc(error)) if error.code.is_some() => {
-                Err(Refusal { code: 0, json: json::compact(&error.raw) })
+                // The other codes that have an HTTP status are about our own request, and not about this one.
+                Err(Refusal {
+                    code: error.code.filter(|code| *code == RpcError::MISSING_CAPABILITY).unwrap_or(0),
+                    json: json::compact(&error.raw),
+                })
             }
             // The evidence, such as stderr, is the operator's business and stays in our own log.
             Err(failure) => Ok(tool_error(
@@ -90,15 +114,43 @@ impl Session {
         }
     }
 
-    async fn consent(&self, request: &Request, name: &str, tool: &Tool, arguments: &str) -> Result<Consent, Refusal> {
+    fn pass_on(
+        &self,
+        &Call { request, tool, arguments, .. }: &Call,
+        relay: Relay,
+        questions: mpsc::UnboundedReceiver<crate::mcp::Relayed>,
+    ) -> Passing {
+        let (params, reporting) = (request.params(), Arc::new(Mutex::new(reporting(request))));
+        let to_client = reporting.clone();
+        let control = Control {
+            on_progress: Arc::new(move |progress| to_client.lock()(progress)),
+            params: members(Some(params), |key| !OUR_PARAMS.contains(&key)),
+            meta: members(params.get("_meta"), |key| key != "progressToken" && !key.starts_with(META)),
+            relay: Some(relay),
+            ..Control::default()
+        };
+        let (cancel, workspace) = (control.cancel.clone().drop_guard(), self.gateway.workspace.lock());
+        // Nothing has been sent yet, so a server that has died can safely be started for this call.
+        workspace
+            .server(&tool.server)
+            .filter(|server| matches!(server.state().phase, Phase::Failed(_)))
+            .inspect(|server| server.restart());
+        let is_resumable = workspace.source_of(&tool.server).is_ok_and(|source| source.info().keeps_runs);
+        let calling = workspace.call(tool.clone(), Arguments::relayed(&tool.input_schema, arguments), control);
+        Passing { result: Box::pin(async { calling.await.result }), questions, reporting, cancel, is_resumable }
+    }
+
+    /// `reply` is a modern client's answer to our question about this very call.
+    async fn consent(
+        &self,
+        &Call { request, name, tool, arguments }: &Call<'_>,
+        relay: &Relay,
+        reply: Option<Json<'_>>,
+        digest: impl Fn() -> String,
+    ) -> Result<Consent, Refusal> {
         let question = self.confirmations.lock().question(tool, self.gateway.workspace.lock().curation());
         let Some(question) = question else { return Ok(Consent::Given) };
-        let can_ask = if request.is_modern() {
-            offers_forms(request.meta("clientCapabilities"))
-        } else {
-            self.can_ask.load(Ordering::Relaxed)
-        };
-        if !can_ask {
+        if !relay.offers_forms() {
             let why = format!(
                 "{name} was not called: it needs the user's confirmation, and this client does not support elicitation."
             );
@@ -110,19 +162,19 @@ impl Session {
             .text("message", &message)
             .raw("requestedSchema", r#"{"type":"object","properties":{}}"#)
             .finish();
-        let accepted = if request.is_modern() {
-            let mut sorted =
-                Index::parse(arguments.to_owned()).map(|index| index.root().to_value()).unwrap_or_default();
-            sorted.sort_all_objects();
-            let call = crate::config::digest(&serde_json::json!([tool.urn(), sorted]));
-            let reply = request.params().get("inputResponses").and_then(|replies| replies.get(CONFIRMATION));
-            if reply.is_none() || !redeem(request.params().text_of("requestState").as_deref(), &call) {
-                return input_required(request, &params, call).map(Consent::Withheld);
+        let reply = match reply {
+            Some(reply) => Ok(reply.raw_text().into()),
+            None if request.is_modern() => {
+                return request
+                    .begin_round("elicitation/create", &params, digest(), Round::Confirmation)
+                    .map(Consent::Withheld);
             }
-            is_accepted(reply)
-        } else {
-            self.ask(request, &params).await?
+            None => self.ask(request, "elicitation/create", &params).await?,
         };
+        let accepted = reply
+            .ok()
+            .and_then(|reply| Index::shallow(reply, 1).ok())
+            .is_some_and(|reply| reply.root().text_of("action").as_deref() == Some("accept"));
         if !accepted {
             return Ok(Consent::Withheld(tool_error(
                 request,
@@ -138,51 +190,13 @@ impl Session {
         self.confirmations.lock().agree(tool);
         Ok(Consent::Given)
     }
-
-    async fn ask(&self, request: &Request, params: &str) -> Result<bool, Refusal> {
-        let (id, (reply, replied)) = (json::quote(&random_id()?), oneshot::channel());
-        self.asked.lock().insert(id.clone(), reply);
-        let _ = request.sink.send(Outgoing::Aside(
-            envelope().raw("id", &id).text("method", "elicitation/create").raw("params", params).finish(),
-        ));
-        let accepted = tokio::select! {
-            accepted = replied => accepted.unwrap_or(false),
-            () = request.sink.closed() => false,
-            () = request.cancel.cancelled() => {
-                let _ = request.sink.send(notification("notifications/cancelled", ObjectWriter::default().raw("requestId", &id)));
-                false
-            }
-        };
-        self.asked.lock().remove(&id);
-        Ok(accepted)
-    }
 }
 
-/// Whether `state` was given out for this very call. It is good once.
-fn redeem(state: Option<&str>, call: &str) -> bool {
-    let mut asked = ASKED.lock();
-    asked
-        .iter()
-        .position(|(given, good_for)| Some(given.as_str()) == state && good_for == call)
-        .and_then(|at| asked.remove(at))
-        .is_some()
-}
-
-fn input_required(request: &Request, params: &str, call: String) -> Result<String, Refusal> {
-    let (state, mut asked) = (random_id()?, ASKED.lock());
-    asked.push_front((state.clone(), call));
-    asked.truncate(OPEN_CONFIRMATIONS);
-    let question = ObjectWriter::default().text("method", "elicitation/create").raw("params", params).finish();
-    let requests = ObjectWriter::default().raw(CONFIRMATION, &question).finish();
-    Ok(request
-        .result(ObjectWriter::default().raw("inputRequests", &requests).text("requestState", &state), "input_required"))
-}
-
-fn control(request: &Request) -> Control {
+fn reporting(request: &Request) -> Box<dyn Fn(Progress) + Send> {
     let (params, sink) = (request.params(), request.sink.clone());
     let token =
         params.get("_meta").and_then(|meta| meta.present("progressToken")).map(|token| json::compact(token.raw()));
-    let on_progress = move |progress: Progress| {
+    Box::new(move |progress: Progress| {
         let Some(token) = &token else { return };
         let number = |number: f64| number.is_finite().then(|| number.to_string());
         let params =
@@ -191,14 +205,7 @@ fn control(request: &Request) -> Control {
             .optional("total", progress.total.and_then(number).as_deref())
             .optional("message", progress.message.as_deref().map(json::quote).as_deref());
         let _ = sink.send(notification("notifications/progress", params));
-    };
-    Control {
-        cancel: request.cancel.clone(),
-        on_progress: std::sync::Arc::new(on_progress),
-        params: members(Some(params), |key| !OUR_PARAMS.contains(&key)),
-        meta: members(params.get("_meta"), |key| key != "progressToken" && !key.starts_with(META)),
-        ..Control::default()
-    }
+    })
 }
 
 /// The upstream result, on one line, with the `resultType` that a modern client needs and an older server lacks.

@@ -184,7 +184,12 @@ impl Site {
         let is_modern = version_in(root).is_some() || root.text_of("method").as_deref() == Some("server/discover");
         let mut new_session = None;
         let session = if is_modern {
-            check_mirrored(root, &head.headers)?;
+            let offer = if root.text_of("method").as_deref() == Some("tools/call") {
+                self.gateway.settled_offer().await
+            } else {
+                Arc::default()
+            };
+            check_mirrored(root, &head.headers, &offer)?;
             Session::new(&self.gateway)
         } else if root.text_of("method").as_deref() == Some("initialize") {
             let id = random_id().map_err(|_| refuse(StatusCode::INTERNAL_SERVER_ERROR, "No session could be made"))?;
@@ -226,27 +231,33 @@ fn version_in(message: Json) -> Option<Json> {
 fn modern_status(code: Option<i64>) -> StatusCode {
     match code {
         Some(RpcError::METHOD_NOT_FOUND) => StatusCode::NOT_FOUND,
-        Some(RpcError::UNSUPPORTED_VERSION | RpcError::INVALID_PARAMS) => StatusCode::BAD_REQUEST,
+        Some(RpcError::UNSUPPORTED_VERSION | RpcError::INVALID_PARAMS | RpcError::MISSING_CAPABILITY) => {
+            StatusCode::BAD_REQUEST
+        }
         _ => StatusCode::OK,
     }
 }
 
 /// A proxy may route by these headers, so they must say what the body says.
-fn check_mirrored(message: Json, sent: &HeaderMap) -> Result<(), Box<Response>> {
+fn check_mirrored(message: Json, sent: &HeaderMap, offer: &super::gateway::Offer) -> Result<(), Box<Response>> {
     let method = message.text_of("method").filter(|_| message.present("id").is_some());
     let name = message
         .get("params")
         .and_then(|params| params.text_of("name"))
         .filter(|_| method.as_deref() == Some("tools/call"));
-    let mirrored = [
+    let mirrors =
+        name.as_ref().and_then(|name| headers::mirrors(&offer.tool(name)?.input_schema).ok()).unwrap_or_default();
+    let arguments = message.get("params").and_then(|params| params.get("arguments")).filter(|_| !mirrors.is_empty());
+    let of_arguments = headers::mirrored(&mirrors, &arguments.map(Json::raw_text).unwrap_or_default());
+    let of_message = [
         ("mcp-protocol-version", version_in(message).and_then(Json::text)),
         ("mcp-method", method),
         ("mcp-name", name),
     ];
-    let differs = |(name, body): &&(&str, Option<std::borrow::Cow<str>>)| {
-        body.as_ref().is_some_and(|body| header(sent, name).and_then(headers::decode).as_deref() != Some(body))
-    };
-    let Some((name, _)) = mirrored.iter().find(differs) else { return Ok(()) };
+    let mut mirrored = (of_message.into_iter().filter_map(|(name, body)| Some((name, body?.into_owned()))))
+        .chain(of_arguments.iter().filter_map(|(name, value)| Some((name.as_str(), headers::decode(value)?))));
+    let differs = |(name, body): &(&str, String)| header(sent, name).and_then(headers::decode).as_ref() != Some(body);
+    let Some((name, _)) = mirrored.find(differs) else { return Ok(()) };
     let refusal =
         Refusal::new(RpcError::HEADER_MISMATCH, &format!("The header {name} is missing or disagrees with the body"));
     Err(Box::new(json_response(

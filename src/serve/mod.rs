@@ -3,6 +3,7 @@
 mod calling;
 mod gateway;
 mod http;
+mod relaying;
 mod session;
 mod snippet;
 mod stdio;

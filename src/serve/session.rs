@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use bytes::Bytes;
 use parking_lot::Mutex;
+use serde_json::Value;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
@@ -13,7 +14,7 @@ use super::{Gateway, Outgoing, Refusal, Sink, answer, notification};
 use crate::catalog::Confirmations;
 use crate::diagnose::RpcError;
 use crate::json::{self, Index, Json, ObjectWriter, Type};
-use crate::mcp::{IDENTITY, META, Revision};
+use crate::mcp::{IDENTITY, META, Response, Revision};
 
 const CAPABILITIES: &str = r#"{"tools":{"listChanged":true}}"#;
 /// Reaches the client's capabilities inside `_meta`.
@@ -22,10 +23,12 @@ const DEPTH: usize = 5;
 pub(super) struct Session {
     pub gateway: Arc<Gateway>,
     /// From `initialize`; a modern client says it with each request.
-    pub can_ask: AtomicBool,
+    pub capabilities: Mutex<Value>,
+    /// No other has it.
+    pub number: usize,
     pub confirmations: Mutex<Confirmations>,
     /// Our questions to an older client, by id.
-    pub asked: Mutex<HashMap<String, oneshot::Sender<bool>>>,
+    pub asked: Mutex<HashMap<String, oneshot::Sender<Response>>>,
     running: Mutex<HashMap<String, CancellationToken>>,
     /// The task that feeds its HTTP stream of notices.
     pub announcing: Mutex<Option<tokio::task::AbortHandle>>,
@@ -84,21 +87,33 @@ pub(super) fn parse(bytes: Bytes) -> Result<Index, Outgoing> {
     }
 }
 
-/// An empty `elicitation` means forms; one that names only `url` does not.
-pub(super) fn offers_forms(capabilities: Option<Json>) -> bool {
-    capabilities
-        .and_then(|capabilities| capabilities.present("elicitation"))
-        .is_some_and(|modes| modes.get("form").is_some() || modes.get("url").is_none())
-}
-
-pub(super) fn is_accepted(reply: Option<Json>) -> bool {
-    reply.and_then(|reply| reply.text_of("action")).as_deref() == Some("accept")
+/// Those of a client's capabilities that let it be asked something.
+pub(super) fn askable(capabilities: Option<Json>) -> Value {
+    let all: Value = capabilities.and_then(|all| serde_json::from_slice(all.raw()).ok()).unwrap_or_default();
+    Value::Object(
+        ["elicitation", "sampling", "roots"]
+            .into_iter()
+            .filter(|key| all[key].is_object())
+            .map(|key| (key.into(), all[key].clone()))
+            .collect(),
+    )
 }
 
 impl Session {
     pub fn new(gateway: &Arc<Gateway>) -> Arc<Session> {
-        let (can_ask, confirmations, asked, running, announcing, ended) = Default::default();
-        Arc::new(Session { gateway: gateway.clone(), can_ask, confirmations, asked, running, announcing, ended })
+        static LAST: AtomicUsize = AtomicUsize::new(0);
+        let (confirmations, asked, running, announcing, ended) = Default::default();
+        let (number, capabilities) = (LAST.fetch_add(1, Ordering::Relaxed), askable(None).into());
+        Arc::new(Session {
+            gateway: gateway.clone(),
+            capabilities,
+            number,
+            confirmations,
+            asked,
+            running,
+            announcing,
+            ended,
+        })
     }
 
     /// Takes one message. For a request, whatever belongs to it goes to `sink`, and the token cancels it.
@@ -114,7 +129,12 @@ impl Session {
             (Some(method), Some(id)) => (method, id),
             (None, id) => {
                 let asker = self.asked.lock().remove(&id?)?;
-                let _ = asker.send(is_accepted(request.message.root().get("result")));
+                let (result, error) =
+                    (request.message.root().get("result"), request.message.root().present("error").map(RpcError::read));
+                let _ = asker.send(match error {
+                    Some(error) => Err((error.code.unwrap_or(-1), error.message)),
+                    None => Ok(json::compact(result?.raw())),
+                });
                 return None;
             }
             (Some(method), None) => {
@@ -125,7 +145,7 @@ impl Session {
         };
         if method == "initialize" {
             // Now, since the next message may depend on it.
-            self.can_ask.store(offers_forms(request.params().get("capabilities")), Ordering::Relaxed);
+            *self.capabilities.lock() = askable(request.params().get("capabilities"));
         }
         let (session, cancel) = (self.clone(), request.cancel.clone());
         self.running.lock().insert(id.clone(), cancel.clone());

@@ -35,7 +35,9 @@ fn explained(failure: Failure) -> Failure {
         Failure::Http { body, .. } if bridge::by_words(body).is_some() => return failure,
         Failure::Http { status: 401, .. } => bridge::UNAUTHORIZED,
         Failure::Http { status: 403, .. } => bridge::WRONG_DEPLOYMENT,
-        Failure::Network { snag: Snag::Refused | Snag::Unreachable, .. } => bridge::UNREACHABLE,
+        Failure::Network { snag: Snag::Refused | Snag::Unreachable, url, .. } if !url.ends_with(TOKEN_PATH) => {
+            bridge::UNREACHABLE
+        }
         _ => return failure,
     };
     let diagnosis = failure.diagnosis();
@@ -73,6 +75,7 @@ impl Bridge {
             [("deployment", address.has_header("x-instance-id")), ("account_id", address.has_query("account_id"))];
         let lacking = needs.into_iter().filter(|(_, is_there)| !is_there).map(|(setting, _)| setting).collect();
         let mut client = how.client(Some(address), false).await.map_err(explained)?;
+        client.info.why_missing = Some(bridge::NOT_ALLOWED.1);
         client.info.facts.extend(extras.get("deployment").map(|name| ("Deployment", name.into())));
         Ok(Bridge { client, extras: extras.clone(), reporter: how.reporter.clone(), lacking })
     }

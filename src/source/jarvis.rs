@@ -13,9 +13,9 @@ use crate::config::Extras;
 use crate::diagnose::{Diagnosis, Failure};
 use crate::json::{self, Index, Json, ObjectWriter, Type};
 use crate::mcp::{Control, Post, Raw, Recipe, Remarks, Revision, ServerInfo, Settings, ToolResult};
-use crate::monitor::OpenExchange;
-use crate::transport::{Fetch, JSON, Pairs, Web, below};
-use crate::wire::{Direction, Frame, Gist, Heading, Status};
+
+use crate::transport::{Errand, Fetch, JSON, Pairs, Web, below};
+use crate::wire::{Gist, Status};
 use crate::{limits, text};
 
 /// The most that the reference allows.
@@ -91,35 +91,6 @@ impl Jarvis {
         Err(Failure::protocol(diagnosis.with_evidence(tried.join("\n"))))
     }
 
-    /// Sends one request, and gives the body of a success. `judge` says how the wire log is to mark that.
-    async fn exchange(
-        &self,
-        fetch: Fetch,
-        heading: Heading,
-        control: Option<&Control>,
-        judge: impl Fn(&Bytes) -> Status,
-    ) -> Result<Bytes, Failure> {
-        let (method, after) =
-            (heading.method.clone(), control.map_or(self.settings.connect_timeout, |_| self.settings.call_timeout));
-        let mut open = OpenExchange::new(&self.web.reporter, heading, Status::Pending, control);
-        let fetching = async {
-            let response = self.web.fetch(&fetch, open.id).await?;
-            if !response.status().is_success() {
-                return Err(self.web.refusal(response, open.id).await);
-            }
-            self.web
-                .read_body(response)
-                .await
-                .inspect(|body| self.web.reporter.append(open.id, Frame::received(body.clone())))
-        };
-        let cancel = control.map(|control| control.cancel.clone()).unwrap_or_default();
-        let outcome =
-            cancel.run_until_cancelled(tokio::time::timeout(after, fetching)).await.ok_or(Failure::Cancelled)?;
-        let outcome = outcome.unwrap_or(Err(Failure::TimedOut { method, after, despite_progress: false }));
-        open.status = outcome.as_ref().map_or(Status::Failed, judge);
-        outcome
-    }
-
     async fn page(&self, offset: usize) -> Result<Index, Failure> {
         let mut url = below(&self.web.address.url, self.dialect.path);
         let filter = self.extras.get("namespace").map(|name| (self.dialect.filter, name.to_owned()));
@@ -129,8 +100,8 @@ impl Jarvis {
         {
             url.query_pairs_mut().append_pair(name, &value);
         }
-        let heading = Heading::new(Direction::Sent, "GET", Some(self.dialect.path));
-        let body = self.exchange(Fetch::get(url, JSON), heading, None, |_| Status::Answered).await?;
+        let errand = Errand::new("GET", self.dialect.path, self.settings.connect_timeout);
+        let body = self.web.exchange(&Fetch::get(url, JSON), errand).await?.accepted()?;
         let page = Index::shallow(body.clone(), 3).ok();
         let what = match page.as_ref().and_then(|page| page.root().present("error")) {
             Some(error) => format!("Jarvis answered with an error: {}", text::excerpt(&error_text(error), 200)),
@@ -230,9 +201,12 @@ impl Jarvis {
             Some(result) if result.is_error => Status::ToolError,
             result => result.map_or(Status::Failed, |_| Status::Answered),
         };
-        let outcome =
-            self.exchange(fetch, Heading::new(Direction::Sent, "invoke", tool.as_deref()), Some(control), judge).await;
-        match outcome {
+        let errand = Errand {
+            control: Some(control),
+            judge: &judge,
+            ..Errand::new("invoke", &tool.unwrap_or_default(), self.settings.call_timeout)
+        };
+        match self.web.exchange(&fetch, errand).await?.accepted() {
             Ok(reply) => {
                 self.result_in(&reply, false).ok_or_else(|| Failure::Http { status: 200, body: reply, challenge: None })
             }

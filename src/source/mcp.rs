@@ -20,7 +20,7 @@ impl Source for Client {
     }
 
     fn preview(&self, tool: &Tool, arguments: &str) -> Result<String, Failure> {
-        Ok(self.preview_call(tool, arguments))
+        self.preview_call(tool, arguments)
     }
 
     fn call<'a>(&'a self, tool: &'a Tool, arguments: &'a str, control: &'a Control) -> Later<'a, ToolResult> {
@@ -28,7 +28,11 @@ impl Source for Client {
     }
 
     fn recipe(&self, tool: &Tool, arguments: &str) -> Result<Recipe, String> {
-        Ok(Client::recipe(self, tool, arguments)?)
+        Client::recipe(self, tool, arguments)
+    }
+
+    fn mcp(&self) -> Option<&Client> {
+        Some(self)
     }
 
     fn line(&self) -> &dyn Line {

@@ -48,6 +48,11 @@ pub trait Source: Send + Sync {
     /// How another HTTP client can make a call, or why it cannot.
     fn recipe(&self, tool: &Tool, arguments: &str) -> Result<Recipe, String>;
 
+    /// For what only a plain MCP server has: resources, prompts and log levels.
+    fn mcp(&self) -> Option<&Client> {
+        None
+    }
+
     fn line(&self) -> &dyn Line;
 }
 
@@ -95,11 +100,11 @@ impl Connecting<'_> {
             (Some(key), Some(url)) => {
                 let field = |name, usual: &str| extras.get(name).unwrap_or(usual).to_owned();
                 let (key_field, token_field) = (field("api_key_field", "apikey"), field("token_field", "token"));
-                address.key_exchange = Some(KeyExchange { url, key: key.into(), key_field, token_field });
+                address.key_exchange = Some(KeyExchange { url, key: key.into(), key_field, token_field }.into());
             }
             (Some(key), None) => address.suggest_header("authorization", &format!("Bearer {key}")),
             (None, Some(_)) => return Err(lacks("There is no api_key to exchange for a token", "Set api_key.")),
-            (None, None) => {}
+            (None, None) => address.oauth = oauth_of(self.kind, self.endpoint, extras, self.data_folder),
         }
         Ok(address)
     }
@@ -118,6 +123,18 @@ impl Connecting<'_> {
         };
         Client::connect(&endpoint, &Settings { handshake, ..self.settings.clone() }, self.front, self.reporter).await
     }
+}
+
+/// How to log in, for a server that can be logged in to.
+pub fn oauth_of(
+    kind: Kind,
+    endpoint: &Endpoint,
+    extras: &Extras,
+    data_folder: &Path,
+) -> Option<Arc<crate::oauth::Setup>> {
+    let Endpoint::Http(address) = endpoint else { return None };
+    let can = kind.speaks_mcp() && extras.get("api_key").is_none() && !bridge::is_likely(endpoint);
+    can.then(|| Arc::new(crate::oauth::Setup::new(address, extras, data_folder)))
 }
 
 pub async fn connect(how: Connecting<'_>) -> Result<Arc<dyn Source>, Failure> {

@@ -22,7 +22,7 @@ impl Http {
             self.web.reporter.open(Heading::new(Direction::Sent, "GET", Some("HTTP+SSE")), Status::Listening);
         let mut opened = Some(opened);
         let holding = async {
-            let response = self.get_stream(exchange).await?;
+            let response = self.get_stream(exchange, &Default::default()).await?;
             if !response.status().is_success() || !is_event_stream(&response) {
                 return Err(self.web.refusal(response, exchange).await);
             }
@@ -32,7 +32,7 @@ impl Http {
                 let _ = opened.send(outcome.clone());
                 outcome
             };
-            self.read_events(response, exchange, false, on_endpoint).await
+            self.read_events(response, exchange, false, &mut Default::default(), on_endpoint).await
         };
         let failure = holding.await.err().unwrap_or(Failure::StreamEnded);
         self.web.reporter.close(exchange, Status::Failed);

@@ -7,8 +7,10 @@ use bytes::Bytes;
 use parking_lot::Mutex;
 use reqwest::header::{CONTENT_TYPE, WWW_AUTHENTICATE};
 use reqwest::{Method, Response, StatusCode};
+use tokio::sync::watch;
 use url::Url;
 
+use super::sse::Place;
 use super::web::{Fetch, JSON, Web, header};
 use super::{Address, Event, EventParser, Outgoing, Pairs, Receiver};
 use crate::diagnose::{Breach, Diagnosis, Failure};
@@ -22,12 +24,17 @@ const VERSION: &str = "mcp-protocol-version";
 const EVENT_STREAM: &str = "text/event-stream";
 const FAREWELL_TIMEOUT: Duration = Duration::from_secs(1);
 const FIRST_RETRY: Duration = Duration::from_secs(1);
+const LONGEST_RETRY: Duration = Duration::from_secs(60);
+/// Some servers send the head of a stream only with its first event.
+const STREAM_PATIENCE: Duration = Duration::from_secs(1);
 const STREAM_RETRIES: u32 = 5;
 
 pub struct Http {
     pub web: Web,
     pub(super) receiver: Arc<dyn Receiver>,
     session: Mutex<Session>,
+    /// While the GET stream is being opened, the time until which that is worth waiting for.
+    opening_stream: watch::Sender<Option<Instant>>,
     /// Where messages are posted under HTTP+SSE.
     pub(super) message_url: OnceLock<Url>,
 }
@@ -44,6 +51,7 @@ impl Http {
             web: Web::new(address, reporter)?,
             receiver,
             session: Mutex::default(),
+            opening_stream: watch::Sender::new(None),
             message_url: OnceLock::new(),
         })
     }
@@ -99,8 +107,9 @@ impl Http {
             // Some HTTP+SSE servers open their stream for any verb; they mean what others say by 405.
             let wrong_transport =
                 |event: &Event| Err(Failure::Http { status: 405, body: event.raw.clone(), challenge: None });
-            self.read_events(response, exchange, true, wrong_transport).await?;
-            return Err(Failure::NoAnswer);
+            let mut place = Place::default();
+            let ending = self.read_events(response, exchange, true, &mut place, wrong_transport).await;
+            return self.resume(exchange, place, ending).await.and(Err(Failure::NoAnswer));
         }
         let challenge = header(&response, WWW_AUTHENTICATE.as_str());
         let body = if is_event_stream(&response) && status.is_success() {
@@ -134,16 +143,64 @@ impl Http {
         }
     }
 
+    /// Takes up a response that has ended before its answer, as the older revisions allow, for as long as that gets further.
+    async fn resume(
+        &self,
+        exchange: ExchangeId,
+        mut place: Place,
+        mut ending: Result<(), Failure>,
+    ) -> Result<(), Failure> {
+        let (mut idle_tries, is_legacy) = (0, self.session.lock().version.is_some());
+        while is_legacy
+            && place.last_id.is_some()
+            && idle_tries < STREAM_RETRIES
+            && matches!(ending, Ok(()) | Err(Failure::Network { .. }))
+            && self.receiver.awaits(exchange)
+        {
+            tokio::time::sleep(place.retry.unwrap_or(FIRST_RETRY).min(LONGEST_RETRY)).await;
+            let before = place.last_id.clone();
+            ending = match self.get_stream(exchange, &place).await {
+                Ok(response) if response.status().is_success() && is_event_stream(&response) => {
+                    self.read_events(response, exchange, true, &mut place, |_| Ok(())).await
+                }
+                // The request has arrived, so this must not look like a refusal after which it could be sent again.
+                Ok(response) => {
+                    self.web.refusal(response, exchange).await;
+                    Err(Failure::NoAnswer)
+                }
+                Err(failure) => Err(failure),
+            };
+            idle_tries = if place.last_id == before { idle_tries + 1 } else { 0 };
+        }
+        ending
+    }
+
+    /// A server drops what it has to say on the GET stream before that is open, such as a call's question.
+    pub async fn wait_for_stream(&self) {
+        let deadline = *self.opening_stream.borrow();
+        if let Some(deadline) = deadline {
+            let _ = tokio::time::timeout_at(deadline.into(), self.opening_stream.subscribe().wait_for(Option::is_none))
+                .await;
+        }
+    }
+
     /// Holds the optional GET stream open. Whatever happens to it, POST keeps working.
-    pub async fn listen(&self) {
-        let mut retries = 0;
+    pub fn listen(self: Arc<Self>) -> impl Future<Output = ()> {
+        self.opening_stream.send_replace(Some(Instant::now() + STREAM_PATIENCE));
+        async move { self.hold_stream().await }
+    }
+
+    async fn hold_stream(&self) {
+        let (mut retries, mut place) = (0, Place::default());
         while retries <= STREAM_RETRIES {
             let exchange =
                 self.web.reporter.open(Heading::new(Direction::Sent, "GET", Some("stream")), Status::Listening);
-            let opened = Instant::now();
-            let status = match self.get_stream(exchange).await {
+            let (opened, before) = (Instant::now(), place.last_id.clone());
+            let response = self.get_stream(exchange, &place).await;
+            self.opening_stream.send_replace(None);
+            let status = match response {
                 Ok(response) if response.status().is_success() && is_event_stream(&response) => self
-                    .read_events(response, exchange, false, |_| Ok(()))
+                    .read_events(response, exchange, false, &mut place, |_| Ok(()))
                     .await
                     .map_or(Status::Failed, |()| Status::Answered),
                 Ok(response) if !response.status().is_server_error() => {
@@ -152,15 +209,20 @@ impl Http {
                 _ => Status::Failed,
             };
             self.web.reporter.close(exchange, status);
-            retries = if opened.elapsed() > 10 * FIRST_RETRY { 0 } else { retries + 1 };
-            tokio::time::sleep(FIRST_RETRY * (1 << retries) / 2).await;
+            retries = if opened.elapsed() > 10 * FIRST_RETRY || place.last_id != before { 0 } else { retries + 1 };
+            tokio::time::sleep(
+                (FIRST_RETRY * (1 << retries) / 2).max(place.retry.unwrap_or_default().min(LONGEST_RETRY)),
+            )
+            .await;
         }
         let why = "It ended or failed several times in a row. Calls still work, but list changes will be missed.";
         self.web.reporter.warn(Diagnosis::new("The GET stream was given up", why, "Reconnect to open it again."));
     }
 
-    pub(super) async fn get_stream(&self, exchange: ExchangeId) -> Result<Response, Failure> {
-        self.fetch(&self.in_session(Fetch::get(self.url(), EVENT_STREAM)), exchange).await
+    pub(super) async fn get_stream(&self, exchange: ExchangeId, from: &Place) -> Result<Response, Failure> {
+        let mut fetch = self.in_session(Fetch::get(self.url(), EVENT_STREAM));
+        fetch.headers.extend(from.last_id.clone().map(|id| ("last-event-id".into(), id)));
+        self.fetch(&fetch, exchange).await
     }
 
     pub(super) async fn end_session(&self) {
@@ -181,9 +243,11 @@ impl Http {
         mut response: Response,
         exchange: ExchangeId,
         answers: bool,
+        place: &mut Place,
         mut on_endpoint: impl FnMut(&Event) -> Result<(), Failure>,
     ) -> Result<(), Failure> {
         let mut parser = EventParser::default();
+        parser.place = place.clone();
         let outcome = loop {
             let chunk = match self.web.next_chunk(&mut response).await {
                 Ok(Some(chunk)) => chunk,
@@ -206,6 +270,7 @@ impl Http {
                 return Err(Failure::TooLarge);
             }
         };
+        place.clone_from(&parser.place);
         if !parser.unfinished().trim_ascii().is_empty() {
             let frame = Frame::received(Bytes::copy_from_slice(parser.unfinished()));
             self.web.reporter.append(exchange, frame.flagged("the stream ended before this event's blank line"));

@@ -1,5 +1,6 @@
 //! Moving messages to and from a server. Nothing here knows what a message means.
 
+mod errand;
 mod event_source;
 mod http;
 mod lines;
@@ -16,12 +17,12 @@ use std::sync::Arc;
 use bytes::Bytes;
 use url::Url;
 
+pub use errand::{Errand, Fetched};
 pub use http::Http;
 pub use lines::{Line, LineSplitter};
 pub use network::is_loopback;
 pub use sse::{Event, EventParser};
-use stdio::Stdio;
-pub use stdio::{command_of, without_colours};
+pub use stdio::{Stdio, command_of, without_colours};
 pub use token::KeyExchange;
 pub use web::{Fetch, JSON, Web, below};
 
@@ -51,12 +52,13 @@ pub struct Address {
     pub ca_file: Option<PathBuf>,
     /// HTTP+SSE from the start, and not as a fallback.
     pub sse: bool,
-    pub key_exchange: Option<KeyExchange>,
+    pub key_exchange: Option<Box<KeyExchange>>,
+    pub oauth: Option<Arc<crate::oauth::Setup>>,
 }
 
 impl Address {
     pub fn of(url: Url) -> Address {
-        Address { url, headers: Vec::new(), ca_file: None, sse: false, key_exchange: None }
+        Address { url, headers: Vec::new(), ca_file: None, sse: false, key_exchange: None, oauth: None }
     }
 
     pub fn has_header(&self, name: &str) -> bool {
@@ -104,6 +106,8 @@ impl Endpoint {
 pub trait Receiver: Send + Sync {
     /// `response_to` is the exchange whose HTTP response carried the frame.
     fn receive(&self, frame: Frame, response_to: Option<ExchangeId>);
+    /// Whether the request of this exchange still lacks its answer.
+    fn awaits(&self, exchange: ExchangeId) -> bool;
     /// A message was discarded for its size; `start` is its beginning.
     fn oversized(&self, start: Bytes);
     /// The connection has ended for good.
@@ -143,6 +147,10 @@ impl Transport {
 
     pub fn http(&self) -> Option<&Arc<Http>> {
         if let Transport::Http(http) = self { Some(http) } else { None }
+    }
+
+    pub fn stdio(&self) -> Option<&Stdio> {
+        if let Transport::Stdio(stdio) = self { Some(stdio) } else { None }
     }
 
     pub async fn close(&self) {

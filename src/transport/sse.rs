@@ -22,6 +22,16 @@ pub struct EventParser {
     past_first_line: bool,
     name: Option<String>,
     data: Vec<Range<usize>>,
+    id: Option<String>,
+    pub place: Place,
+}
+
+/// Where and when a stream is to be taken up again.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Place {
+    /// Of the last whole event that had one.
+    pub last_id: Option<String>,
+    pub retry: Option<std::time::Duration>,
 }
 
 impl EventParser {
@@ -64,6 +74,11 @@ impl EventParser {
         value.start += usize::from(self.raw[value.clone()].starts_with(b" "));
         match &self.raw[line.start..colon] {
             b"data" => self.data.push(value),
+            b"id" => self.id = Some(String::from_utf8_lossy(&self.raw[value]).into_owned()),
+            b"retry" => {
+                let millis = String::from_utf8_lossy(&self.raw[value]).parse().ok();
+                self.place.retry = millis.map(std::time::Duration::from_millis).or(self.place.retry);
+            }
             b"event" => self.name = Some(String::from_utf8_lossy(&self.raw[value]).into_owned()),
             _ => {}
         }
@@ -77,6 +92,9 @@ impl EventParser {
             lines => lines.iter().map(|line| &raw[line.clone()]).collect::<Vec<_>>().join(&b'\n').into(),
         };
         self.data.clear();
+        if let Some(id) = self.id.take() {
+            self.place.last_id = Some(id).filter(|id| !id.is_empty());
+        }
         self.line_start = 0;
         let name = self.name.take().filter(|name| !name.is_empty()).unwrap_or_else(|| "message".into());
         Event { raw, name, data }

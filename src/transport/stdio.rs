@@ -55,6 +55,13 @@ impl Stdio {
         Ok(())
     }
 
+    /// For a last word, which is dropped if it would have to wait.
+    pub fn send_now(&self, message: Bytes, exchange: crate::wire::ExchangeId) {
+        if !self.stop.is_cancelled() && self.outgoing.try_send(message.clone()).is_ok() {
+            self.reporter.append(exchange, Frame::sent(message));
+        }
+    }
+
     pub async fn close(&self) {
         self.stop.cancel();
         self.ended.cancelled().await;

@@ -2,16 +2,19 @@
 
 use std::time::Duration;
 
+use bytes::Bytes;
+use futures_util::future::BoxFuture;
 use tokio::sync::Mutex;
 use url::Url;
 
-use super::Address;
 use super::web::{Fetch, JSON, Web};
+use super::{Address, Errand};
 use crate::diagnose::{Diagnosis, Failure};
 use crate::json::{Index, ObjectWriter};
-use crate::monitor::{OpenExchange, Reporter};
-use crate::wire::{Direction, Frame, Heading, Status};
+use crate::monitor::Reporter;
+use crate::wire::Secrets;
 
+const SHORTEST_TOKEN: usize = 16;
 const PATIENCE: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Debug, PartialEq)]
@@ -55,13 +58,15 @@ impl Token {
         if let Some(token) = current.clone().filter(|token| Some(token) != refused.as_ref()) {
             return Ok(token);
         }
-        let timed_out = Failure::TimedOut { method: "POST".into(), after: PATIENCE, despite_progress: false };
-        let got = tokio::time::timeout(PATIENCE, self.get()).await.unwrap_or(Err(timed_out));
+        let got = self.get().await;
         let explained = |failure: Failure| {
             let diagnosis = failure.diagnosis();
             let fix = match failure {
                 Failure::Http { status: 400 | 401 | 403, .. } => {
                     "Check api_key. If the host spells the member otherwise, set api_key_field.".into()
+                }
+                Failure::Network { .. } => {
+                    "Check the address that gives out tokens (host or token_url), and the network.".into()
                 }
                 Failure::Http { status: 404 | 405, .. } => {
                     format!("Check the address; it was {}.", self.exchange.url.path())
@@ -77,36 +82,41 @@ impl Token {
         Ok(current.insert(got.map_err(explained)?).clone())
     }
 
-    async fn get(&self) -> Result<String, Failure> {
-        let (web, field) = (&self.web, &self.exchange.token_field);
-        let mut open = OpenExchange::new(
-            &web.reporter,
-            Heading::new(Direction::Sent, "POST", Some("token")),
-            Status::Pending,
-            None,
-        );
-        open.status = Status::Failed;
-        let response = web.follow(&self.exchange.request(), None, open.id).await?;
-        if !response.status().is_success() {
-            return Err(web.refusal(response, open.id).await);
-        }
-        let body = web.read_body(response).await?;
-        let reply = Index::shallow(body.clone(), 1).ok();
-        let token = reply.as_ref().and_then(|reply| reply.root().text_of(field)).filter(|token| !token.is_empty());
-        // Before the answer can be shown. It may hold further tokens, or ours under another name.
-        web.reporter.monitor.learn_secrets(|secrets| {
-            token.iter().for_each(|token| secrets.add("token", token));
-            secrets.add_telltales(&body);
-        });
-        web.reporter.append(open.id, Frame::received(body));
-        let members = reply.iter().flat_map(|reply| reply.root().children()).filter_map(|member| member.key());
-        let lacking = Diagnosis::new(
-            format!("Its answer has no {field}"),
-            format!("It has: {}.", members.collect::<Vec<_>>().join(", ")),
-            "Set token_field.",
-        );
-        let token = token.ok_or_else(|| Failure::protocol(lacking))?;
-        open.status = Status::Answered;
-        Ok(token.into())
+    /// Boxed, as it is a request on the way to a request.
+    fn get(&self) -> BoxFuture<'_, Result<String, Failure>> {
+        Box::pin(async {
+            let field = &self.exchange.token_field;
+            let token_in = |body: &Bytes| {
+                Some(
+                    Index::shallow(body.clone(), 1)
+                        .ok()?
+                        .root()
+                        .text_of(field)
+                        .filter(|token| !token.is_empty())?
+                        .into_owned(),
+                )
+            };
+            // The answer may hold further tokens, or ours under another name.
+            let learn = |secrets: &mut Secrets, body: &Bytes| {
+                token_in(body).inspect(|token| secrets.add(crate::wire::ISSUED, token));
+                let reply = Index::shallow(body.clone(), 3)
+                    .ok()
+                    .filter(|reply| reply.root().get("error").or(reply.root().get("detail")).is_none());
+                let texts = reply.iter().flat_map(|reply| (0..100).filter_map(|id| reply.node(id)?.text()));
+                texts
+                    .filter(|text| text.len() >= SHORTEST_TOKEN && !text.contains(' '))
+                    .for_each(|text| secrets.add("token", &text));
+            };
+            let errand = Errand { learn: Some(&learn), ..Errand::new("POST", "token", PATIENCE) };
+            let body = self.web.exchange(&self.exchange.request(), errand).await?.accepted()?;
+            let reply = Index::shallow(body.clone(), 1).ok();
+            let members = reply.iter().flat_map(|reply| reply.root().children()).filter_map(|member| member.key());
+            let lacking = Diagnosis::new(
+                format!("Its answer has no {field}"),
+                format!("It has: {}.", members.collect::<Vec<_>>().join(", ")),
+                "Set token_field.",
+            );
+            token_in(&body).ok_or_else(|| Failure::protocol(lacking))
+        })
     }
 }

@@ -1,5 +1,7 @@
 //! HTTP requests to one server: its headers and token, the record of each request, redirects and size limits.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use parking_lot::Mutex;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue, LOCATION, WWW_AUTHENTICATE};
@@ -11,6 +13,7 @@ use super::{Address, Overrides, Pairs, network};
 use crate::diagnose::{Diagnosis, Failure};
 use crate::limits;
 use crate::monitor::Reporter;
+use crate::oauth::{Challenge, Keeper};
 use crate::wire::{Content, Direction, ExchangeId, Frame, Place, is_credential_name};
 
 pub const JSON: &str = "application/json";
@@ -20,6 +23,7 @@ pub struct Web {
     pub address: Address,
     pub reporter: Reporter,
     token: Option<Box<Token>>,
+    keeper: Option<Arc<Keeper>>,
     /// Where the last redirect led.
     landed: Mutex<Url>,
 }
@@ -50,8 +54,22 @@ impl Web {
     pub fn new(address: &Address, reporter: &Reporter) -> Result<Web, Failure> {
         let token =
             address.key_exchange.as_ref().map(|exchange| Token::new(exchange, address, reporter)).transpose()?;
+        let keeper =
+            address.oauth.as_ref().map(|setup| Keeper::new(setup, address.has_header("authorization"), reporter));
         let (client, landed) = (network::client(address)?, address.url.clone().into());
-        Ok(Web { client, address: address.clone(), reporter: reporter.clone(), token: token.map(Box::new), landed })
+        Ok(Web {
+            client,
+            address: address.clone(),
+            reporter: reporter.clone(),
+            token: token.map(Box::new),
+            keeper,
+            landed,
+        })
+    }
+
+    /// The login that is in use, in words.
+    pub fn login(&self) -> Option<String> {
+        self.keeper.as_ref()?.description()
     }
 
     /// The address at which the server answers without a redirect.
@@ -61,7 +79,9 @@ impl Web {
 
     /// All that `fetch` would have, but for a token that is still to be got.
     pub fn all_headers(&self, fetch: &Fetch) -> Pairs {
-        let all = self.header_map(fetch, None).unwrap_or_default();
+        let all = self
+            .header_map(fetch, self.keeper.as_ref().and_then(|keeper| keeper.token_in_use()).as_deref())
+            .unwrap_or_default();
         all.iter().map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into())).collect()
     }
 
@@ -86,30 +106,51 @@ impl Web {
 
     /// Gets the token now, if there is one to get, so that a wrong key shows as that.
     pub async fn authenticate(&self) -> Result<Option<String>, Failure> {
-        match &self.token {
-            Some(token) => token.other_than(None).await.map(Some),
-            None => Ok(None),
+        match (&self.token, &self.keeper) {
+            (Some(token), _) => token.other_than(None).await.map(Some),
+            (_, Some(keeper)) => Ok(keeper.token().await),
+            _ => Ok(None),
         }
     }
 
-    /// Sends a request, and after a 401 once more with a new token: the first was refused, so nothing has run.
+    /// What the response asks for, if it refuses our token. That is noted for a later login.
+    async fn challenge_in(&self, response: &Response) -> Option<Challenge> {
+        let header = header(response, WWW_AUTHENTICATE.as_str()).filter(|_| response.status().is_client_error());
+        let challenge = header.as_deref().map(Challenge::read).unwrap_or_default();
+        let is_refusal = response.status() == StatusCode::UNAUTHORIZED
+            || (response.status() == StatusCode::FORBIDDEN && challenge.lacks_scope);
+        if let Some(keeper) = self.keeper.as_ref().filter(|_| is_refusal && header.is_some()) {
+            keeper.note(&challenge).await;
+        }
+        is_refusal.then_some(challenge)
+    }
+
+    /// Sends a request, and once more if its token is refused and another can be had: nothing has run then.
     pub async fn fetch(&self, fetch: &Fetch, exchange: ExchangeId) -> Result<Response, Failure> {
         let used = self.authenticate().await?;
         let response = self.follow(fetch, used.as_deref(), exchange).await?;
-        let Some(token) = self.token.as_ref().filter(|_| response.status() == StatusCode::UNAUTHORIZED) else {
-            return Ok(response);
+        let had_own = used.is_none() && self.address.has_header("authorization");
+        let renewed = match (self.challenge_in(&response).await, &self.token, &self.keeper) {
+            (Some(_), Some(token), _) => Some(token.other_than(used).await?),
+            (Some(challenge), _, Some(keeper)) => keeper.renewed(used, Some(challenge)).await?,
+            _ => None,
         };
+        let Some(token) = renewed else { return Ok(response) };
+        if had_own && self.keeper.is_some() {
+            self.reporter.warn(Diagnosis::new(
+                "The Authorization header was refused",
+                "The stored login is used in its place.",
+                "Remove the header.",
+            ));
+        }
         self.refusal(response, exchange).await;
-        self.follow(fetch, Some(&token.other_than(used).await?), exchange).await
+        let response = self.follow(fetch, Some(&token), exchange).await?;
+        self.challenge_in(&response).await;
+        Ok(response)
     }
 
     /// Records the request and the head of its response, and follows harmless redirects.
-    pub(super) async fn follow(
-        &self,
-        fetch: &Fetch,
-        token: Option<&str>,
-        exchange: ExchangeId,
-    ) -> Result<Response, Failure> {
+    async fn follow(&self, fetch: &Fetch, token: Option<&str>, exchange: ExchangeId) -> Result<Response, Failure> {
         let (mut url, mut redirects) = (fetch.url.clone(), 0);
         loop {
             let failed = |error| network::failure(&url, error);
@@ -141,7 +182,7 @@ impl Web {
                 return Ok(response);
             };
             redirects += 1;
-            let keeps_method = matches!(status.as_u16(), 307 | 308);
+            let keeps_method = matches!(status.as_u16(), 307 | 308) || fetch.method == Method::GET;
             match url.join(&location) {
                 Ok(next) if keeps_method && redirects <= limits::REDIRECTS && next.origin() == url.origin() => {
                     url = next

@@ -64,6 +64,8 @@ pub enum FormAction {
     AsJson,
     /// Edit a string's text, which is JSON in turn.
     TextAsJson,
+    /// Take the next of the server's suggestions.
+    Suggestion,
     NextType,
     Editor,
     Undo,
@@ -185,6 +187,17 @@ pub enum Action {
     Recall(Recall),
     Iterate(Iterate),
     Probe(Probe),
+    Session(Session),
+    Subscribe,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Session {
+    LogIn,
+    LogOut,
+    Levels,
+    /// By its position among the levels.
+    Level(usize),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -192,6 +205,7 @@ pub enum Context {
     Welcome,
     Servers,
     Tools,
+    Suggesting,
     ValueRow,
     ChoiceRow,
     GroupRow,
@@ -200,6 +214,7 @@ pub enum Context {
     Form,
     RowMenu,
     Question,
+    Login,
     ServerForm,
     Variation,
     Credential,
@@ -224,6 +239,8 @@ impl Context {
             Context::Welcome => "With no server running",
             Context::Servers => "Servers",
             Context::Tools => "Tools",
+            Context::Suggesting => "On a field with suggestions",
+            Context::Login => "While logging in",
             Context::ValueRow => "On a text, number or choice",
             Context::ChoiceRow => "On a choice, boolean or union",
             Context::GroupRow => "On an object or list",

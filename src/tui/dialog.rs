@@ -1,6 +1,7 @@
 //! What can lie over the panels. Dialogs form one stack, and the top one gets the keys.
 
-use ratatui::layout::Rect;
+use ratatui::layout::{Margin, Rect};
+use ratatui::widgets::Borders;
 use std::sync::Arc;
 
 use super::action::{Action, Context};
@@ -108,6 +109,8 @@ pub enum Purpose {
     /// The name of a new one.
     Toolset,
     Pin(CallId),
+    /// The address at which a login has ended.
+    Login(Question),
     Recording,
     /// A JSONPath.
     Narrow {
@@ -123,6 +126,7 @@ pub enum Deed {
     Remove(Arc<Entry>),
     DeleteToolset,
     Erase(CallId),
+    Consent(Question),
     SendRaw(String, Raw),
     StartFor(Box<(Entry, Recalled)>),
     /// Those that it has waiting, as they were shown.
@@ -151,6 +155,26 @@ impl Dialog {
         Dialog::Confirm { title, rows, viewer: Viewer::of(Document::of(lines)), deed }
     }
 
+    pub fn question(&self) -> Option<&Question> {
+        let (Dialog::Question { question, .. }
+        | Dialog::Prompt { purpose: Purpose::Login(question), .. }
+        | Dialog::Confirm { deed: Deed::Consent(question), .. }) = self
+        else {
+            return None;
+        };
+        Some(question)
+    }
+
+    pub fn into_question(self) -> Option<Question> {
+        let (Dialog::Question { question, .. }
+        | Dialog::Prompt { purpose: Purpose::Login(question), .. }
+        | Dialog::Confirm { deed: Deed::Consent(question), .. }) = self
+        else {
+            return None;
+        };
+        Some(question)
+    }
+
     pub fn form(&self) -> Option<&Form> {
         match self {
             Dialog::Question { form, .. } => Some(form),
@@ -175,6 +199,7 @@ impl Dialog {
         match self {
             Dialog::Menu(Menu { letters: Some(Context::Picking), .. }) => vec![Context::Picking, Context::List],
             Dialog::Menu(Menu { letters: Some(letters), .. }) => vec![*letters, Context::Picking],
+            Dialog::Prompt { purpose: Purpose::Login(_), .. } => vec![Context::Login, Context::Picking, Context::Text],
             Dialog::Menu(_) | Dialog::Prompt { .. } => vec![Context::Picking, Context::Text],
             Dialog::Confirm { .. } => vec![Context::Confirming, Context::List],
             Dialog::Server(server) => [server.form.contexts(), vec![Context::ServerForm]].concat(),
@@ -196,6 +221,11 @@ impl Dialog {
             Dialog::Menu(menu) => centred(screen, 56, menu.items.len() as u16 + 2),
             Dialog::Prompt { purpose: Purpose::Snippet, .. } => centred(screen, 80, 14),
             Dialog::Prompt { purpose: Purpose::Recording, .. } => centred(screen, 80, 3),
+            Dialog::Prompt { purpose: Purpose::Login(question), .. } => {
+                let height = (invitation(question, screen.width).len() + 3)
+                    .min(usize::from(screen.height).saturating_sub(1)) as u16;
+                Rect { y: screen.height.saturating_sub(height + 1) / 2, height, ..screen }
+            }
             Dialog::Prompt { .. } => centred(screen, 64, 3),
             Dialog::Confirm { rows, .. } => centred(screen, CONFIRM_WIDTH, (*rows).min(100) as u16 + 4),
             Dialog::Server(server) => centred(screen, 96, (server.form.wanted_height() + 2).clamp(24, 34) as u16),
@@ -233,6 +263,18 @@ impl Dialog {
                     if mistake.is_some() { " path (unfinished): " } else { " path: " },
                     true,
                 );
+            }
+            // With no border at its sides, so that the address can be selected.
+            Dialog::Prompt { purpose: Purpose::Login(question), input } => {
+                canvas.divider(area, Borders::TOP | Borders::BOTTOM);
+                canvas.label(
+                    canvas::row(area, 0),
+                    &Styled::new(Tone::Accent, format!("Log in to {}", question.server)),
+                    " ",
+                );
+                let (above, last) = canvas::split_bottom(area.inner(Margin::new(0, 1)), 1);
+                canvas.lines(above, &invitation(question, area.width));
+                return input.draw_line(canvas, last, "> ", true);
             }
             Dialog::Prompt { purpose: Purpose::Pin(id), .. } => format!("Pin #{id} as (empty unpins)"),
             Dialog::Prompt { purpose: Purpose::Recording, .. } => "Open the recording".into(),
@@ -283,4 +325,15 @@ impl Dialog {
             }
         }
     }
+}
+
+fn invitation(question: &Question, width: u16) -> Vec<Styled> {
+    let crate::mcp::Topic::Login { url, .. } = &question.topic else { return Vec::new() };
+    let lines = [
+        Styled::new(Tone::Plain, "Finish in the browser, at:"),
+        Styled::new(Tone::Key, url),
+        Styled::new(Tone::Warning, &question.message),
+        Styled::new(Tone::Plain, "If the browser is on another machine, paste the address at which it ends."),
+    ];
+    lines.iter().flat_map(|line| canvas::wrap(line, width.into(), true)).collect()
 }

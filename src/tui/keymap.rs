@@ -2,7 +2,9 @@
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
-use super::action::{Action, Context, Curate, Edit, FormAction, Iterate, Motion, Panel, Probe, Recall, ServerAction};
+use super::action::{
+    Action, Context, Curate, Edit, FormAction, Iterate, Motion, Panel, Probe, Recall, ServerAction, Session,
+};
 use crate::export::call::Format;
 
 /// A place, an action, its name, its keys, its word in the key bar if any, and what it does.
@@ -29,6 +31,7 @@ const TABLE: &[Entry] = {
         (Servers, A::Server(S::Remove), "remove_server", "d", "remove", "Remove this server from its file"),
         (Servers, A::Server(S::Disconnect), "disconnect", "x", "disconnect", "Disconnect this server"),
         (Servers, A::Server(S::Revoke), "revoke", "X", "", "Take this server's approval back"),
+        (Servers, A::Session(Session::LogOut), "log_out", "O", "", "Log out of this server"),
         (Servers, A::Curate(C::Export), "export_server", "E", "", "Export this server's tools"),
         (Servers, A::Probe(P::Check), "check_server", "L", "", "Check this server's tools"),
         (Servers, A::Restart, "restart_server", "R", "restart", "Restart or reconnect this server"),
@@ -52,6 +55,7 @@ const TABLE: &[Entry] = {
         (Tools, A::FoldAll(false), "unfold_groups", "e", "", "Unfold all groups"),
         (Tools, A::Copy, "copy_name", "y", "", "Copy the tool's name"),
 
+        (Suggesting, A::Form(F::Suggestion), "suggestion", "ctrl-n", "suggestion", "Take the server's next suggestion"),
         (ValueRow, A::Send, "send_from_value", "enter", "send", "Send the form"),
         (ChoiceRow, A::Form(F::Step(1)), "next_choice", "right space", "choose", "Next choice or branch; typing filters a choice"),
         (ChoiceRow, A::Form(F::Step(-1)), "previous_choice", "left", "", "Previous choice or branch"),
@@ -64,6 +68,7 @@ const TABLE: &[Entry] = {
         (Question, A::Decline, "decline", "ctrl-x", "decline", "Decline to answer"),
         (Question, A::Back, "dismiss", "esc", "dismiss", "Dismiss the question"),
 
+        (Login, A::Copy, "copy_login", "ctrl-y", "copy", "Copy the address to log in at"),
         (ServerForm, A::Server(S::Discard), "discard_server", "ctrl-x", "discard", "Close without keeping what was typed"),
         (Variation, A::Curate(C::Revert), "revert_variation", "ctrl-x", "revert", "Drop the unsaved changes"),
         (Credential, A::Server(S::UseVariables), "use_variables", "v", "", "Write variables in place of the credentials"),
@@ -195,6 +200,9 @@ const TABLE: &[Entry] = {
         (Panels, A::Recall(R::CopyMenu), "copy_as", "C alt-c", "", "Copy the call as a command, curl or JSON"),
         (Panels, A::Probe(P::Narrow), "narrow", "$ .", "path", "Narrow the result with JSONPath"),
         (Panels, A::Probe(P::Compose), "compose", "m alt-m", "", "Write a raw JSON-RPC message"),
+        (Panels, A::Subscribe, "subscribe", "w alt-w", "subscribe", "Subscribe to the resource, or stop"),
+        (Panels, A::Session(Session::LogIn), "log_in", "I alt-i", "log in", "Log in to the server"),
+        (Panels, A::Session(Session::Levels), "log_level", "V", "", "Choose how much the server logs"),
         (Panels, A::Refresh, "refresh", "f5", "", "List the server's tools again"),
         (Panels, A::Quit, "quit", "q", "quit", "Quit"),
 

@@ -81,7 +81,7 @@ pub async fn run(loader: Loader, config: Config, options: Options) -> io::Result
         via: "tui",
         places: &loader.places,
         flags: options.flags,
-        listing: Listings::OnEveryChange,
+        listing: Listings::Everything,
         environment: Vec::new(),
         tool: None,
     });
@@ -180,6 +180,11 @@ impl Runner {
                     app.update(Message::Report(Err(format!("Changes to config files will be missed: {error}"))))
                 }
             },
+            Effect::Browse(url) => {
+                if let Err(why) = crate::browser::open(&url) {
+                    app.update(Message::Report(Err(format!("No browser was opened: {why}"))))
+                }
+            }
             Effect::Copy(text) => self.terminal.copy(&text)?,
             Effect::Save(path, bytes) => drop(self.tasks.spawn_blocking(move || Message::Report(save(&path, &bytes)))),
             Effect::PrepareSearch(tools) if tools.is_empty() => {}

@@ -159,7 +159,8 @@ fn schema(definition: &Definition, destinations: &[Destination]) -> Value {
         "timeout": seconds("Seconds that a call may go without an answer or progress."),
         "connect_timeout": seconds("Seconds that each step of connecting may take."),
         "protocol": {"enum": Revision::ALL.map(Revision::as_str), "description": "Skips era detection."},
-        "disabled": {"type": "boolean", "description": "Listed, and never started."},
+        "log_level": {"enum": crate::mcp::LOG_LEVELS, "description": "The least that the server should log."},
+    "disabled": {"type": "boolean", "description": "Listed, and never started."},
     });
     let properties: Map<_, _> = [first, address, own, connection, last, general]
         .iter()

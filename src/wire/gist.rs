@@ -37,7 +37,9 @@ impl Gist {
             };
         }
         let method = root.text_of("method").map(String::from);
-        let subject = root.get("params").and_then(|params| params.text_of("name").or(params.text_of("uri")));
+        let subject = root
+            .get("params")
+            .and_then(|params| params.text_of("name").or(params.text_of("uri")).or(params.text_of("taskId")));
         Gist {
             is_json: true,
             id: root.present("id").map(Gist::id_text),

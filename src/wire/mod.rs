@@ -16,7 +16,7 @@ pub use gist::Gist;
 pub use log::WireLog;
 pub use recognise::{Place, credentials_in, is_credential_name, is_describing_name, mask_in_place};
 pub use recording::{Keeping, Kind, Line, Playback, write_json_lines};
-pub use secrets::{MASK, Piece, Secrets};
+pub use secrets::{ISSUED, MASK, Piece, Secrets};
 
 pub type ExchangeId = u64;
 

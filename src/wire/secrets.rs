@@ -15,6 +15,8 @@ use crate::text::ascii_only;
 
 pub const MASK: &str = "••••••";
 
+/// The name of a token that we have got for ourselves.
+pub const ISSUED: &str = "access token";
 /// A shorter value would match innocent text, so it is hidden only where its name stands before it.
 const SHORTEST_ALONE: usize = 6;
 const SHORTEST_UNMISTAKABLE: usize = 12;
@@ -186,6 +188,12 @@ impl Secrets {
     /// `bytes` with every credential hidden. Nothing is copied if there is none.
     pub fn mask(&self, bytes: &Bytes) -> Bytes {
         self.masked(bytes).map_or_else(|| bytes.clone(), Bytes::from)
+    }
+
+    /// Hides only the tokens that were issued to us. An agent that read one in an echo could go round the gateway.
+    pub fn mask_issued(&self, bytes: &Bytes) -> Bytes {
+        let needles = self.needles.iter().filter(|needle| needle.name == ISSUED).cloned().collect();
+        Secrets { needles, goes_by_look: false }.mask(bytes)
     }
 
     pub fn mask_text<'a>(&self, text: &'a str) -> Cow<'a, str> {

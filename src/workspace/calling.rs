@@ -6,7 +6,7 @@ use std::time::{Duration, Instant, SystemTime};
 use bytes::Bytes;
 
 use super::{Server, Workspace};
-use crate::catalog::Tool;
+use crate::catalog::{Sort, Tool};
 use crate::diagnose::{Diagnosis, Failure, Severity};
 use crate::export::call::{self as spelling, Format};
 use crate::form::{Arguments, Draft, Schema};
@@ -79,7 +79,28 @@ impl Workspace {
 
     /// The tool that its server calls `name`, as it is listed now.
     pub fn tool(&self, server: &str, name: &str) -> Option<Arc<Tool>> {
-        self.catalog().tools.iter().find(|tool| *tool.server == *server && tool.source().name == name).cloned()
+        let listed =
+            self.catalog().tools.iter().find(|tool| *tool.server == *server && tool.source().name == name).cloned();
+        // A resource or prompt can be asked for without its entry.
+        listed.or_else(|| (Sort::of(name).0 != Sort::Tool).then(|| Tool::unlisted(&server.into(), name)))
+    }
+
+    /// Subscribes to a resource until this is dropped, or else gives the reason why the subscription has ended.
+    pub fn follow<F: Fn()>(
+        &self,
+        resource: &Tool,
+        arguments: &Arguments,
+        on_update: F,
+    ) -> impl Future<Output = Failure> + use<F> {
+        let (source, asking) =
+            (self.source_of(&resource.server), resource.sort.asking(resource.id(), arguments.json()));
+        async move {
+            match (source.as_ref().ok().and_then(|source| source.mcp()), asking) {
+                (Some(client), Ok(asking)) => client.follow(&asking.subject, on_update).await,
+                (_, Err(why)) => Failure::config(Diagnosis::new(why, "", "")),
+                (None, _) => Failure::Disconnected,
+            }
+        }
     }
 
     /// Sends one call and records how it ended. [`Arguments`] exist only once the form has passed them.
@@ -100,7 +121,14 @@ impl Workspace {
             };
             let call = Some((tool.clone(), arguments.clone()));
             let running = Running { server: &server, control: &control, call, started: Instant::now() };
-            let outcome = running.end(source.call(tool.source(), arguments.json(), &control).await).await;
+            let outcome = running
+                .end(
+                    source
+                        .call(tool.source(), arguments.json(), &control)
+                        .await
+                        .map_err(|failure| server.with_way_in(failure)),
+                )
+                .await;
             if let Some(diagnosis) = problem_of(&tool, &outcome) {
                 server.reporter.problem(Severity::Error, diagnosis);
             }

@@ -1,11 +1,10 @@
 //! Asking the user for the values that a definition leaves open, as a form.
 
 use serde_json::{Value, json};
-use tokio::sync::oneshot;
 
 use crate::config::{Answers, Input};
 use crate::diagnose::{Diagnosis, Failure};
-use crate::mcp::{Front, Question, Reply};
+use crate::mcp::{Front, Reply, Topic};
 use crate::monitor::Reporter;
 
 pub async fn ask(inputs: Vec<Input>, front: &Front, reporter: &Reporter) -> Result<Answers, Failure> {
@@ -21,13 +20,9 @@ pub async fn ask(inputs: Vec<Input>, front: &Front, reporter: &Reporter) -> Resu
     };
     let ids: Vec<_> = inputs.iter().map(|input| input.id.clone()).collect();
     let schema = json!({"type": "object", "properties": inputs.iter().map(field).collect::<Value>(), "required": ids});
-    let (reply, replied) = oneshot::channel();
-    let message = "Its definition needs these to start. They are kept until you quit, and never stored.".into();
-    let question =
-        Question { server: reporter.server.clone(), message, schema: schema.to_string().into(), inputs, reply };
-    let _ = front.questions.send(question).await;
-    let answers = match replied.await {
-        Ok(Reply::Accept(answers)) => serde_json::from_str(answers.json()).ok(),
+    let message = "Its definition needs these to start. They are kept until you quit, and never stored.";
+    let answers = match front.ask(reporter, message, Topic::Inputs(schema.to_string().into(), inputs)).await {
+        Reply::Accept(answers) => serde_json::from_str(answers.json()).ok(),
         _ => None,
     };
     let fix = "Answer the prompt; in a script, set an environment variable of that name.";

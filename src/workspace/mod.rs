@@ -2,6 +2,7 @@
 
 mod calling;
 mod inputs;
+mod login;
 mod seeking;
 mod server;
 
@@ -39,12 +40,16 @@ pub struct Setup<'a> {
     pub tool: Option<&'a str>,
 }
 
-/// How often the tools are listed.
+/// What is listed, and how often.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Listings {
     Never,
     Once,
     OnEveryChange,
+    /// Only the resources and prompts, once.
+    Offerings,
+    /// Tools, resources and prompts, on every change.
+    Everything,
 }
 
 /// What all servers of a workspace have in common.
@@ -84,7 +89,12 @@ impl Workspace {
         let store = Arc::new(Store::new(places.data_folder(), monitor.clone()));
         let shared = Arc::new(Shared {
             monitor: monitor.clone(),
-            front: Front { questions, follows_changes: listing == Listings::OnEveryChange, environment },
+            front: Front {
+                questions,
+                follows_changes: matches!(listing, Listings::OnEveryChange | Listings::Everything),
+                shows_offerings: matches!(listing, Listings::Offerings | Listings::Everything),
+                environment,
+            },
             store: store.clone(),
             via,
             folder: places.project.clone(),
@@ -148,6 +158,11 @@ impl Workspace {
     /// Gives `entry` values for its variables, for this run.
     pub fn remember(&self, entry: &Entry, values: Answers) {
         self.shared.answers.lock().entry(entry.fingerprint().unwrap_or_default()).or_default().extend(values);
+    }
+
+    /// A server that is not in the workspace, and is not connected to.
+    pub fn unstarted(&self, entry: Entry) -> Arc<Server> {
+        Server::new(entry, &self.shared)
     }
 
     /// Connects to a server that is not in the workspace, lists its tools, and lets it go.
@@ -232,8 +247,10 @@ impl Workspace {
     }
 
     /// What the servers say of why a tool may be missing.
-    pub fn why_missing(&self) -> Option<&'static str> {
-        self.servers.iter().find_map(|server| server.state().info?.why_missing)
+    pub fn why_missing(&self) -> Option<String> {
+        let (name, why) =
+            self.servers.iter().find_map(|server| Some((server.name(), server.state().info?.why_missing?)))?;
+        Some(if self.servers.len() > 1 { format!("If it is a tool of {name}: {why}") } else { why.into() })
     }
 
     /// The work of checking `tools` and the servers, which may take a while.

@@ -9,7 +9,7 @@ use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
 use super::{Listings, Shared, inputs};
-use crate::catalog::Tool;
+use crate::catalog::{Sort, Tool};
 use crate::config::{Entry, Extras};
 use crate::diagnose::{Failure, Severity, Snag};
 use crate::history::Target;
@@ -197,7 +197,7 @@ impl Server {
         }
     }
 
-    async fn endpoint(&self, entry: &Entry) -> Result<(Endpoint, Extras), Failure> {
+    pub(super) async fn endpoint(&self, entry: &Entry) -> Result<(Endpoint, Extras), Failure> {
         let key = entry.fingerprint().unwrap_or_default();
         let mut answers = self.shared.answers.lock().get(&key).cloned().unwrap_or_default();
         let open: Vec<_> = entry.inputs().into_iter().filter(|input| !answers.contains_key(&input.id)).collect();
@@ -222,7 +222,7 @@ impl Server {
             *self.reached.lock() = Some((self.target(entry), endpoint.credentials().into()));
             started = Instant::now();
             self.reporter.remark(&format!("connecting to {}", definition.masked().target()));
-            let settings = self.shared.flags.settings(definition.tuning);
+            let settings = self.shared.flags.settings(definition.tuning, &extras);
             let how = Connecting {
                 kind: definition.kind,
                 endpoint: &endpoint,
@@ -271,17 +271,26 @@ impl Server {
         started: Instant,
         stop: &CancellationToken,
     ) -> Result<(), Failure> {
-        let tools = if self.shared.listing == Listings::Never {
-            Vec::new()
-        } else {
-            self.completed(&**source, source.list().await?).await
+        let tools = match self.shared.listing {
+            Listings::Never => Vec::new(),
+            Listings::Offerings => self.offerings(&**source).await,
+            _ => self.completed(&**source, source.list().await?).await,
         };
         let (took, info) = (started.elapsed(), source.info());
+        if info.lists_in_part && self.shared.listing == Listings::OnEveryChange {
+            let why = "Only those that it lists, and those that a toolset or variation names, are served.";
+            self.reporter.warn(crate::diagnose::Diagnosis::new("The gateway does not list all of its tools", why, ""));
+        }
         let count = text::counted(tools.len(), "tool");
         self.reporter.remark(&format!("connected in {}: revision {}, {count}", text::duration(took), info.revision));
         let phase = Phase::Ready { source: source.clone(), took };
         self.update_unless(stop, |state| {
-            *state = ServerState { phase, tools: tools.into(), info: Some(Arc::new(info.clone())), searches: 0 }
+            *state = ServerState {
+                phase,
+                tools: with_offerings(&tools, &state.tools),
+                info: Some(Arc::new(info.clone())),
+                searches: 0,
+            }
         });
         if !self.shared.front.follows_changes {
             loop {
@@ -289,6 +298,22 @@ impl Server {
             }
         }
         loop {
+            // After the tools, which must not wait for them.
+            let offerings = self.offerings(&**source).await;
+            let is_same = |state: ServerState| {
+                state
+                    .tools
+                    .iter()
+                    .filter(|tool| tool.sort != Sort::Tool)
+                    .map(|tool| &tool.raw)
+                    .eq(offerings.iter().map(|tool| &tool.raw))
+            };
+            if !is_same(self.state()) {
+                self.update_unless(stop, |state| {
+                    let tools: Vec<_> = state.tools.iter().filter(|tool| tool.sort == Sort::Tool).cloned().collect();
+                    state.tools = with_offerings(&tools, &offerings);
+                });
+            }
             tokio::select! {
                 changed = source.line().changed() => changed?,
                 () = self.refresh.notified() => {}
@@ -297,7 +322,7 @@ impl Server {
                 Ok(tools) => {
                     let tools = self.completed(&**source, tools).await;
                     self.reporter.remark(&format!("listed again: {}", text::counted(tools.len(), "tool")));
-                    self.update_unless(stop, |state| state.tools = tools.into());
+                    self.update_unless(stop, |state| state.tools = with_offerings(&tools, &state.tools));
                 }
                 Err(failure @ Failure::Exited { .. }) => return Err(failure),
                 Err(failure) => self.reporter.problem(Severity::Error, failure.diagnosis()),
@@ -306,10 +331,32 @@ impl Server {
         }
     }
 
+    async fn offerings(&self, source: &dyn Source) -> Vec<Arc<Tool>> {
+        match source.mcp().filter(|_| self.shared.front.shows_offerings) {
+            Some(client) => client.list_offerings().await,
+            None => Vec::new(),
+        }
+    }
+
+    pub async fn set_log_level(&self, level: &'static str) -> Result<(), Failure> {
+        let source = self.source()?;
+        source
+            .mcp()
+            .ok_or_else(|| Failure::config(crate::diagnose::Diagnosis::new("A gateway has no log level", "", "")))?
+            .set_log_level(level)
+            .await
+    }
+
     fn fail(&self, stop: &CancellationToken, failure: Failure) {
+        let failure = self.with_way_in(failure);
         let diagnosis = failure.diagnosis();
         self.reporter.remark(&diagnosis.what);
         self.reporter.problem(Severity::Error, diagnosis);
         self.update_unless(stop, |state| state.phase = Phase::Failed(failure));
     }
+}
+
+/// `tools`, and after them the resources and prompts that are among `others`.
+fn with_offerings(tools: &[Arc<Tool>], others: &[Arc<Tool>]) -> Arc<[Arc<Tool>]> {
+    tools.iter().chain(others.iter().filter(|other| other.sort != Sort::Tool)).cloned().collect()
 }

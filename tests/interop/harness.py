@@ -16,11 +16,11 @@ from contextlib import contextmanager
 import pyte
 
 LOUPE = os.environ["LOUPE"]
-PATIENCE = 60
+PATIENCE = int(os.environ.get("LOUPE_PATIENCE", "90"))
 
 
 def environment(home: str) -> dict[str, str]:
-    return {"PATH": os.environ["PATH"], "HOME": home, "FASTMCP_CHECK_FOR_UPDATES": "off"}
+    return {"PATH": os.environ["PATH"], "HOME": home, "BROWSER": "true", "FASTMCP_CHECK_FOR_UPDATES": "off"}
 
 
 def wait_until(holds: Callable[[], bool], what: Callable[[], str]) -> None:
@@ -68,7 +68,9 @@ class Tui:
     def text(self) -> str:
         while select.select([self.keyboard], [], [], 0)[0]:
             self.stream.feed(os.read(self.keyboard, 1 << 16))
-        return "\n".join(self.screen.display)
+        # Not display, which fails where half of a wide character has been overwritten.
+        rows = (self.screen.buffer[y] for y in range(self.screen.lines))
+        return "\n".join("".join(row[x].data for x in range(self.screen.columns)) for row in rows)
 
     def press(self, keys: str) -> "Tui":
         os.write(self.keyboard, keys.encode())

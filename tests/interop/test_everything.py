@@ -49,3 +49,43 @@ def test_a_question_is_answered_in_a_form(server: list[str]) -> None:
     with tui(server) as screen:
         screen.press("/elicitation-req").sees("3 trigger-elicitation-request").press("\r\r").sees(" asks")
         screen.press("Sample\r").sees("Name: Sample")
+
+
+DOCUMENTS = ["architecture", "extension", "features", "how-it-works", "instructions", "startup", "structure"]
+# By the name in the list: keys for its form, and then in turn what shows and the keys that answer it.
+USES = {
+    "echo": ["hi\r", "Echo: hi"],
+    "get-annotated-message": ["success\r", "Operation completed"],
+    "get-env": ["\r", "HOME"],
+    "get-resource-links": ["\r", "link · "],
+    "get-resource-reference": ["\r", "resource · demo://"],
+    "get-structured-content": ["Chicago\r", "humidity"],
+    "get-sum": ["2\t3\r", "is 5."],
+    "get-tiny-image": ["\r", "image/png"],
+    "gzip-file-as-resource": ["a.gz\tdata:text/plain;base64,aGk=\r", "link · a.gz"],
+    "toggle-simulated-logging": ["\r", "Started simulated"],
+    "toggle-subscriber-updates": ["\r", "Started simulated resource"],
+    "trigger-long-running-operation": ["0.2\t2\r", "operation completed"],
+    "get-roots-list": ["\r", "file:///"],
+    "trigger-elicitation-request": ["\r", " asks", "Sample\r", "Name: Sample"],
+    "trigger-url-elicitation": ["https://example.com/\r", "At example.com", "y", "User completed"],
+    "trigger-sampling-request": ["hi\r", " asks", "Quince\r", "LLM sampling result"],
+    "simulate-research-query": ["owls\ttrue\r", " asks", "\x1b[C\r", "Research Report"],
+    **{f"{name}.md": ["\r", f"Result {name}.md"] for name in DOCUMENTS},
+    "Dynamic Text Resource": ["7\r", "Resource 7"],
+    "Dynamic Blob Resource": ["8\r", "resource · demo://resource/dynamic/blob/8"],
+    "simple-prompt": ["\r", "This is a simple prompt"],
+    "args-prompt": ["Oslo\r", "weather in Oslo"],
+    "completable-prompt": ["", "Engineering · Sales", "\x0e\t", "Alice · Bob", "\x0e\r", "promote Alice"],
+    "resource-prompt": ["Text\t9\r", "Resource 9"],
+}
+
+
+def test_every_tool_resource_and_prompt_is_used_on_screen() -> None:
+    with tui(["--set", "roots.here=.", "--", "node", SERVER], (200, 50)) as screen:
+        screen.sees(f" {len(USES)} ╮")
+        for name, steps in USES.items():
+            screen.press(f"\x1b2/{name}").sees(f"/ {name}").press("\r")
+            for keys, text in zip(steps[::2], steps[1::2], strict=True):
+                screen.press(keys).sees(text)
+            screen.sees(f"Result {name} ").sees("─ ✓ ")

@@ -94,9 +94,9 @@ fn a_confirmation_is_good_once_and_for_its_own_arguments() {
 
     let mut client = Serving::connect(&home, "", true);
     let asked = client.ask("tools/call", json!({"name": "refund", "arguments": {"sum": 1}}))["result"].clone();
-    assert!(asked["inputRequests"]["confirmation"]["params"]["message"].as_str().unwrap().starts_with("Really?"));
+    assert!(asked["inputRequests"]["question"]["params"]["message"].as_str().unwrap().starts_with("Really?"));
     let agreed = |sum: u32| {
-        let replies = json!({"confirmation": {"action": "accept"}});
+        let replies = json!({"question": {"action": "accept"}});
         json!({"name": "refund", "arguments": {"sum": sum}, "requestState": asked["requestState"], "inputResponses": replies})
     };
     assert_eq!(client.ask("tools/call", agreed(900))["result"]["resultType"], "input_required");

@@ -84,11 +84,7 @@ impl ToolChange {
         } else if old != new {
             findings.push(finding(false, "/annotations", "the hints have changed".into()));
         }
-        let needs_task = |tool: &Tool| {
-            Index::shallow(tool.raw.clone(), 2).is_ok_and(|tool| {
-                tool.root().get("execution").and_then(|how| how.text_of("taskSupport")).as_deref() == Some("required")
-            })
-        };
+        let needs_task = |tool: &Tool| tool.task_support().as_deref() == Some("required");
         if needs_task(after) && !needs_task(before) {
             findings.push(finding(true, "/execution/taskSupport", "it must now be called as a task".into()));
         }

@@ -23,6 +23,21 @@ pub struct CallArgs {
 }
 
 #[derive(Debug, Args)]
+pub struct OfferingArgs {
+    /// A prompt's name, a resource's URI, or a template to fill from the pairs
+    #[arg(id = "wanted", value_name = "NAME|URI")]
+    pub name: Option<String>,
+    /// An argument and its text
+    #[arg(value_name = "ARG=TEXT")]
+    pub pairs: Vec<String>,
+    /// The arguments as JSON, or a base for the pairs; @FILE reads a file and - reads stdin
+    #[arg(long, value_name = "JSON|@FILE|-")]
+    pub args: Option<String>,
+    #[command(flatten)]
+    pub sending: Sending,
+}
+
+#[derive(Debug, Args)]
 pub struct Sending {
     /// Print the JSON-RPC request and send no call
     #[arg(long)]

@@ -9,7 +9,9 @@ use std::time::Duration;
 use clap::error::ErrorKind;
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
 
-pub use calls::{CallArgs, CheckArgs, CheckMode, HistoryArgs, HistoryCommand, ReplayArgs, RequestArgs, Sending};
+pub use calls::{
+    CallArgs, CheckArgs, CheckMode, HistoryArgs, HistoryCommand, OfferingArgs, ReplayArgs, RequestArgs, Sending,
+};
 
 use crate::config::Tuning;
 use crate::demo::DemoServer;
@@ -52,6 +54,9 @@ pub struct Cli {
     /// Store no calls and no drafts
     #[arg(long, global = true)]
     pub no_history: bool,
+    /// The answer to a server's next question: a JSON object or text, or accept, decline or cancel; repeatable
+    #[arg(long = "answer", global = true, value_name = "ANSWER|@FILE")]
+    pub answers: Vec<String>,
     /// Show credentials on the terminal instead of masking them
     #[arg(long, global = true)]
     pub reveal: bool,
@@ -100,6 +105,9 @@ pub(in crate::cli) struct ServerFlags {
     /// Speak this revision instead of detecting it, such as 2025-11-25 or 2026-07-28
     #[arg(long, global = true, value_name = "REVISION")]
     pub protocol: Option<Revision>,
+    /// Have the server log from this level up; a command then prints the log
+    #[arg(long, global = true, value_name = "LEVEL", value_parser = Tuning::log_level)]
+    pub log_level: Option<&'static str>,
     /// How long a call may go without an answer or progress [default: 60]
     #[arg(long, global = true, value_name = "SECONDS", value_parser = Tuning::seconds)]
     pub timeout: Option<Duration>,
@@ -131,6 +139,27 @@ pub enum Headless {
     Describe(DescribeArgs),
     /// Call a tool
     Call(CallArgs),
+    /// List the resources and their templates, or read one
+    Resources {
+        #[command(flatten)]
+        args: OfferingArgs,
+        /// Subscribe, and print it again whenever it changes
+        #[arg(long, requires = "wanted")]
+        follow: bool,
+    },
+    /// List the prompts, or get one
+    Prompts(OfferingArgs),
+    /// Log in to an HTTP server with OAuth
+    Login {
+        /// Print the access token, and log in only if there is none
+        #[arg(long)]
+        print_token: bool,
+        /// Save the exchange as JSON Lines, credentials masked
+        #[arg(long, value_name = "FILE")]
+        wire: Option<PathBuf>,
+    },
+    /// Forget a server's tokens
+    Logout,
     /// List, search, pin, compare or erase earlier calls
     History(HistoryArgs),
     /// Send an earlier call again
@@ -375,5 +404,13 @@ impl Cli {
             server_command: theirs.map(|words| words.into_iter().skip(1).map(text).collect()),
             ..Cli::parse_from(ours)
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn no_flags_conflict() {
+        <super::Cli as clap::CommandFactory>::command().debug_assert();
     }
 }

@@ -74,21 +74,23 @@ fn spelled<'a>(object: Json<'a>, spelling: &str) -> Option<Json<'a>> {
         .find(|member| member.kind() != Type::Null && member.key().is_some_and(|key| plain(&key) == spelling))
 }
 
-/// The outermost that `fits`. A name in the entry may be a path with dots.
-pub fn find<'a>(root: Json<'a>, field: &Field, extras: &Extras, fits: impl Fn(Json) -> bool) -> Option<Json<'a>> {
+/// All that `fit`, the outermost first. A name in the entry may be a path with dots.
+pub fn find_all<'a>(root: Json<'a>, field: &Field, extras: &Extras, fits: impl Fn(Json) -> bool) -> Vec<Json<'a>> {
     if let Some(path) = extras.name(field.setting) {
-        return root.present(path).or_else(|| path.split('.').try_fold(root, Json::present));
+        return root.present(path).or_else(|| path.split('.').try_fold(root, Json::present)).into_iter().collect();
     }
-    let mut level = vec![root];
+    let (mut level, mut found) = (vec![root], Vec::new());
     while !level.is_empty() {
-        let at_this_level =
-            |spelling: &&str| level.iter().find_map(|object| spelled(*object, spelling).filter(|value| fits(*value)));
-        if let Some(found) = field.spellings.iter().find_map(at_this_level) {
-            return Some(found);
+        for spelling in field.spellings {
+            found.extend(level.iter().filter_map(|object| spelled(*object, spelling).filter(|value| fits(*value))));
         }
         level = level.iter().flat_map(|object| field.within.iter().filter_map(|name| spelled(*object, name))).collect();
     }
-    None
+    found
+}
+
+pub fn find<'a>(root: Json<'a>, field: &Field, extras: &Extras, fits: impl Fn(Json) -> bool) -> Option<Json<'a>> {
+    find_all(root, field, extras, fits).into_iter().next()
 }
 
 pub fn is_scalar(value: Json) -> bool {

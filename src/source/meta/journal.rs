@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::diagnose::{Diagnosis, Failure};
-use crate::json::{self, Index};
+use crate::json::{self, Index, Json, Type};
 use crate::{config, files};
 
 const VERSION: u32 = 1;
@@ -53,7 +53,23 @@ impl Journal {
     }
 
     pub fn page(&self, tool: &str, input: &str) -> Page {
-        let sorted = Index::parse(input.to_owned()).map_or_else(|_| input.into(), |input| json::sorted(input.root()));
+        // 9 and 9.0 are one number.
+        let is_whole = |value: &Json| {
+            value.kind() == Type::Number
+                && value
+                    .raw_text()
+                    .split_once('.')
+                    .is_some_and(|(_, fraction)| fraction.bytes().all(|digit| digit == b'0'))
+        };
+        let plain = |input: Index| {
+            let numbers = (0..).map_while(|id| input.node(id)).filter(is_whole);
+            Index::parse(input.spliced(
+                numbers.map(|number| (number, number.raw_text().trim_end_matches('0').trim_end_matches('.').into())),
+            ))
+        };
+        let sorted = Index::parse(input.to_owned())
+            .and_then(plain)
+            .map_or_else(|_| input.into(), |input| json::sorted(input.root()));
         Page(self.folder.join(format!("{}.json", config::digest(&serde_json::json!([self.place, tool, sorted])))))
     }
 }

@@ -16,7 +16,7 @@ use crate::config::{Extras, Kind};
 use crate::diagnose::{Diagnosis, Failure};
 use crate::mcp::{Client, Control, Recipe, ServerInfo, Settings, ToolResult};
 use crate::monitor::Reporter;
-use crate::transport::Endpoint;
+use crate::transport::{Address, Endpoint};
 use crate::{config, text};
 use fields::Reply;
 use journal::Journal;
@@ -57,14 +57,24 @@ pub struct Meta {
     known: parking_lot::Mutex<catalog::Known>,
 }
 
-/// What a key is good for. It leaves out credentials and the entry's name, which change while the gateway stays.
-fn place(endpoint: &Endpoint) -> serde_json::Value {
-    match endpoint {
-        Endpoint::Http(address) => {
-            [address.url.origin().ascii_serialization(), address.url.path().trim_end_matches('/').into()].into()
+/// What a key is good for: all that may choose a workspace. It leaves out credentials and the entry's name, which change
+/// while the gateway stays.
+fn place(endpoint: &Endpoint, extras: &Extras) -> serde_json::Value {
+    let (mut settings, gateway) = match endpoint {
+        Endpoint::Http(Address { url, headers, .. }) => {
+            let host = url.host_str().filter(|_| !crate::transport::is_loopback(url));
+            let settings: Vec<_> = url.query_pairs().into_owned().chain(headers.clone()).collect();
+            (settings, serde_json::json!([host, url.port_or_known_default(), url.path().trim_end_matches('/')]))
         }
-        Endpoint::Stdio(launch) => [&launch.program].into_iter().chain(&launch.args).cloned().collect(),
-    }
+        Endpoint::Stdio(launch) => (
+            Vec::new(),
+            serde_json::json!([launch.program, launch.args, launch.cwd.as_ref().map(|cwd| cwd.to_string_lossy())]),
+        ),
+    };
+    settings.extend(extras.0.iter().filter(|(key, _)| key.starts_with("fixed.")).cloned());
+    settings.retain(|(name, _)| !crate::wire::is_credential_name(name));
+    settings.sort();
+    serde_json::json!([gateway, settings])
 }
 
 impl Meta {
@@ -104,14 +114,15 @@ impl Meta {
             }
             None => None,
         };
-        let workspace = context.as_ref().and_then(|context| context.identity(&fields::WORKSPACE, how.extras));
+        // Not by `names`, since mending those must not cost a run its key.
+        let workspace = context.as_ref().and_then(|context| context.identity(&fields::WORKSPACE, &Extras::default()));
         let facts = context.iter().flat_map(|context| facts_of(context, how.extras)).collect();
         let why_missing = (how.kind == Kind::ConvergeSense).then_some(WHY_MISSING);
         let mut meta = Meta {
             info: ServerInfo { facts, why_missing, ..client.info.clone() },
             journal: Journal::new(
                 how.data_folder,
-                config::digest(&serde_json::json!([place(how.endpoint), workspace])),
+                config::digest(&serde_json::json!([place(how.endpoint, how.extras), workspace])),
             ),
             kind: how.kind,
             extras: how.extras.clone(),

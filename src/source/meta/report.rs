@@ -18,11 +18,16 @@ const FACTS: [(&str, &Field); 4] = [
 /// A later time in seconds would be past the year 5000, so it is in milliseconds.
 const MOST_SECONDS: f64 = 1e11;
 
+/// A run that is picked up later than this is no longer as fresh as it was.
+const STILL_CURRENT_SECONDS: i64 = 300;
+
 pub struct Ending<'a> {
     pub reply: &'a Reply,
     pub run: &'a Run,
     pub has_failed: bool,
     pub is_resumed: bool,
+    /// A run that is resumed keeps the mode that it began with.
+    pub wanted_mode: &'a str,
     /// The gateway is known to say how fresh each result is, so silence is no sign of freshness.
     pub dates_results: bool,
 }
@@ -76,7 +81,18 @@ impl Ending<'_> {
             .words(&fields::WARNINGS, extras)
             .filter(|codes| codes != "none")
             .map(|codes| format!(" Warnings: {codes}."));
+        let is_long_ago = self
+            .run
+            .began
+            .parse()
+            .is_ok_and(|began: Timestamp| Timestamp::now().as_second() - began.as_second() > STILL_CURRENT_SECONDS);
+        let is_earlier = self.is_resumed && (is_long_ago || self.wanted_mode != self.run.mode);
+        let earlier = format!(
+            "EARLIER RUN: this is the result of the {} run begun at {}; run it as new for another.",
+            self.run.mode, self.run.began
+        );
         let caveat = match freshness.as_deref() {
+            Some("fresh") | None if is_earlier => Some(("earlier run", &*earlier)),
             Some("fresh") => None,
             Some("cached") => Some(("cached", "CACHED: this comes from a retained observation.")),
             Some("stale") => Some(("stale", "STALE: this is not current.")),

@@ -19,11 +19,12 @@ pub const MODE_ARGUMENT: &str = "_mode";
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 
-#[derive(Clone, Copy, PartialEq)]
+/// Where an answer has several, the first of these counts: an envelope may say "ok" around a pending job.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum State {
     Pending,
-    Done,
     Failed,
+    Done,
 }
 
 /// Each with its key in `names`. The guide has only "pending" and "completed".
@@ -126,7 +127,14 @@ impl Meta {
     }
 
     async fn fetch(&self, job: &str, control: &Control) -> Result<Reply, Failure> {
-        let tool = self.job.as_ref().ok_or(Failure::Disconnected)?;
+        let unknown = || {
+            Diagnosis::new(
+                "The job is pending, and no meta-tool is known to fetch it",
+                "",
+                "Set names.job_tool in the server's entry.",
+            )
+        };
+        let tool = self.job.as_ref().ok_or_else(|| Failure::config(unknown()))?;
         let argument = tool.need(&roles::JOB, &self.extras, &[])?;
         let id = if argument.is("string") && !job.starts_with('"') { json::quote(job) } else { job.into() };
         self.ask(tool, vec![(argument.name, id)], None, control).await
@@ -134,7 +142,15 @@ impl Meta {
 
     /// The state with its own word, or none if the answer has no state at all.
     fn state_of(&self, reply: &Reply) -> Result<Option<(State, String)>, Failure> {
-        let Some(word) = reply.text(&fields::STATUS, &self.extras) else { return Ok(None) };
+        let words = reply
+            .root()
+            .map(|root| fields::find_all(root, &fields::STATUS, &self.extras, fields::is_scalar))
+            .unwrap_or_default();
+        let states = words.into_iter().map(|word| self.state_called(word.text_or_raw().into(), reply));
+        Ok(states.collect::<Result<Vec<_>, _>>()?.into_iter().min())
+    }
+
+    fn state_called(&self, word: String, reply: &Reply) -> Result<(State, String), Failure> {
         let is_listed = |setting| {
             self.extras
                 .name(setting)
@@ -146,7 +162,7 @@ impl Meta {
             let what = format!("The job's state {:?} is not recognised", text::excerpt(&word, 40));
             Failure::protocol(reply.puzzling(what, "pending_states, names.done_states or names.failed_states"))
         };
-        Ok(Some((state.ok_or_else(unknown)?.0, word)))
+        Ok((state.ok_or_else(unknown)?.0, word))
     }
 
     pub(super) async fn run_operation(
@@ -168,12 +184,10 @@ impl Meta {
         outcome.map_err(|failure| {
             let diagnosis = failure.diagnosis();
             let next = if run.job.is_some() { "fetches that job" } else { "uses the same key" };
-            let lead =
-                if matches!(failure, Failure::Cancelled) { "The gateway's job may go on." } else { &diagnosis.fix };
-            let fix = format!(
-                "{lead} Sending the same call again {next}, and starts no second one; to do that, run it as new."
-            );
-            failure.explained(Diagnosis { fix: fix.trim().into(), ..diagnosis })
+            let is_cancelled = matches!(failure, Failure::Cancelled);
+let why = if is_cancelled { "We have stopped waiting, but the gateway's job may go on.".into() } else { diagnosis.why };
+let fix = format!("{} Sending the same call again {next}. To start a second job, run it as new (--new, or in the form's menu).", diagnosis.fix);
+failure.explained(Diagnosis { why, fix: fix.trim().into(), ..diagnosis })
         })
     }
 
@@ -189,7 +203,7 @@ impl Meta {
         // A gateway that has forgotten the job still knows what the key means.
         let fetched = match &run.job {
             Some(job) => match self.fetch(job, control).await {
-                Ok(reply) if !reply.result.is_error || self.state_of(&reply).is_ok_and(|state| state.is_some()) => {
+                Ok(reply) if !reply.result.is_error || reply.text(&fields::JOB_ID, &self.extras).is_some() => {
                     Some(reply)
                 }
                 Ok(_) | Err(Failure::Rpc(_)) => None,
@@ -200,25 +214,35 @@ impl Meta {
         let mut reply = if let Some(reply) = fetched { reply } else { self.submit(order, Some(run), control).await? };
         loop {
             let job = reply.find(&fields::JOB_ID, &self.extras, fields::is_scalar).map(|id| id.raw_text().into_owned());
-            if job.is_some() && job != run.job && (run.job.is_none() || told.is_empty()) {
+            let names_job = job.is_some();
+            if names_job && job != run.job && (run.job.is_none() || told.is_empty()) {
                 run.job = job;
                 page.settle(run, false).await;
             }
             let state = match self.state_of(&reply) {
-                Ok(Some(state)) => state,
+                Ok(Some(state)) if names_job || !reply.result.is_error => state,
                 // Neither the end of a job nor proof that none began, so the key stays.
                 _ if reply.result.is_error => return Ok(report::refusal(&reply, run, self.info.why_missing)),
-                Ok(None) if self.job.is_none() => (State::Done, String::new()),
-                Ok(None) => return Err(Failure::protocol(reply.unrecognised(&fields::STATUS))),
+                Ok(_) if self.job.is_none() => (State::Done, String::new()),
+                Ok(_) => return Err(Failure::protocol(reply.unrecognised(&fields::STATUS))),
                 Err(unknown) => return Err(unknown),
             };
             let (State::Pending, word) = state else {
                 page.settle(run, true).await;
-                let has_failed = state.0 == State::Failed || reply.result.is_error;
+                let is_error = |error: crate::json::Json| !matches!(error.raw(), b"false" | b"\"\"" | b"{}" | b"[]");
+                let has_failed = state.0 == State::Failed
+                    || reply.result.is_error
+                    || reply.find(&fields::ERROR, &self.extras, is_error).is_some();
                 let dates_results = self.kind == Kind::ConvergeSense;
-                return Ok(
-                    report::Ending { reply: &reply, run, has_failed, is_resumed, dates_results }.result(&self.extras)
-                );
+                return Ok(report::Ending {
+                    reply: &reply,
+                    run,
+                    has_failed,
+                    is_resumed,
+                    dates_results,
+                    wanted_mode: &order.mode,
+                }
+                .result(&self.extras));
             };
             let job = run.job.clone().ok_or_else(|| Failure::protocol(reply.unrecognised(&fields::JOB_ID)))?;
             let status = format!("job {} is {}", text::excerpt(job.trim_matches('"'), 80), text::excerpt(&word, 40));
@@ -228,7 +252,7 @@ impl Meta {
             let Some(left) = self.settings.call_timeout.checked_sub(started.elapsed()) else {
                 let after = self.settings.call_timeout;
                 let diagnosis = Diagnosis::new(
-                    format!("After {} the {status}", text::duration(after)),
+                    format!("After {}, {status}", text::duration(after)),
                     "It goes on at the gateway.",
                     "--timeout waits longer.",
                 );

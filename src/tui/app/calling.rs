@@ -7,12 +7,12 @@ use super::{App, Effect, Message};
 use crate::catalog::Tool;
 use crate::diagnose::Severity;
 use crate::form::Arguments;
-use crate::mcp::{Control, Question, Reply};
+use crate::mcp::{Control, Reply};
 use crate::styled::{Styled, Tone};
 use crate::tui::action::{Action, Panel};
 use crate::tui::dialog::{Deed, Dialog};
 use crate::tui::document::Document;
-use crate::tui::form::Form;
+
 use crate::tui::panels::activity::Tab;
 use crate::tui::panels::result::CallId;
 use crate::wire::Secrets;
@@ -109,7 +109,16 @@ impl App {
         Ok(())
     }
 
+    /// For a call that the user has just asked for.
     pub(super) fn call(&mut self, tool: Arc<Tool>, arguments: Arguments, as_new: bool) {
+        self.begin_call(tool, arguments, as_new);
+        self.activity.follow(Tab::Wire);
+        self.last_busy = None;
+        self.result_is_fresh = true;
+        self.zoomed &= self.focus != Panel::Detail;
+    }
+
+    pub(super) fn begin_call(&mut self, tool: Arc<Tool>, arguments: Arguments, as_new: bool) {
         let call = self.results.begin(tool.clone(), arguments.clone());
         let (id, progress) = (call.id, call.progress.clone());
         let control = Control {
@@ -120,10 +129,6 @@ impl App {
         };
         let calling = self.workspace.call(tool, arguments, control);
         self.effects.push(Effect::Task(Box::pin(async move { Message::Finished(id, calling.await) })));
-        self.activity.follow(Tab::Wire);
-        self.last_busy = None;
-        self.result_is_fresh = true;
-        self.zoomed &= self.focus != Panel::Detail;
     }
 
     pub(super) fn finish(&mut self, id: CallId, outcome: Outcome) {
@@ -141,6 +146,10 @@ impl App {
         let is_hidden = !in_view || self.layout.of(Panel::Result).is_empty();
         if is_hidden {
             self.toast = Some(call.status().then(Tone::Plain, format!("  {} has ended", call.tool.name)));
+        }
+        let (tool, arguments) = (call.tool.clone(), call.arguments.clone());
+        if self.outdated.extract_if(.., |name| *name == tool.full_name()).count() > 0 {
+            self.begin_call(tool, arguments, false);
         }
     }
 
@@ -179,6 +188,9 @@ impl App {
         let tone = |severity| if severity == Severity::Error { Tone::Error } else { Tone::Warning };
         document
             .lines(reading.issues.iter().take(20).map(|issue| Styled::new(tone(issue.severity), issue.to_string())));
+        document.lines(
+            self.dialogs.last().and_then(Dialog::question).into_iter().flat_map(|question| question.topic.details()),
+        );
         document.gap();
         document.exact((Tone::Accent, "→ "), &json::pretty(request.as_bytes()).into());
         self.open_reader("Preview: nothing has been sent".into(), document);
@@ -195,18 +207,5 @@ impl App {
         let mut secrets = self.around().secrets()?;
         arguments.add_credentials_to(Arc::make_mut(&mut secrets));
         Some(secrets)
-    }
-
-    pub(super) fn ask(&mut self, question: Question) {
-        let message = text::flowing(&self.around().masked(&question.message), 5_000);
-        let mut form = Form::prefilled(&question.schema, vec![Styled::new(Tone::Strong, message)]);
-        form.open();
-        self.dialogs.push(Dialog::Question { question, form: Box::new(form) });
-    }
-
-    pub(super) fn answer(&mut self, reply: Reply) {
-        if let Some(Dialog::Question { question, .. }) = self.dialogs.pop() {
-            let _ = question.reply.send(reply);
-        }
     }
 }

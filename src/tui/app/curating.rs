@@ -7,7 +7,7 @@ use super::App;
 use super::dispatch::Done;
 use super::managing::said;
 use crate::catalog::variation::tag_fault;
-use crate::catalog::{Orphan, Tool};
+use crate::catalog::{Orphan, Sort, Tool};
 use crate::config::VariationEdit;
 use crate::diagnose::Diagnosis;
 use crate::styled::{Styled, Tone};
@@ -59,7 +59,7 @@ impl App {
 
     /// The tools that an action on many is about: a server's, a group's, or all that the list shows.
     pub(super) fn tools_in_view(&self) -> Result<Vec<Arc<Tool>>, &'static str> {
-        let tools = match self.focus {
+        let tools: Vec<_> = match self.focus {
             Panel::Servers => self
                 .catalog
                 .tools
@@ -69,12 +69,19 @@ impl App {
                 .collect(),
             _ => self.tools.in_view(),
         };
-        Some(tools).filter(|tools: &Vec<_>| !tools.is_empty()).ok_or("There is no tool here")
+        Some(tools.into_iter().filter(|tool| tool.sort == Sort::Tool).collect())
+            .filter(|tools: &Vec<_>| !tools.is_empty())
+            .ok_or("There is no tool here")
     }
 
     pub(super) fn curate(&mut self, action: Curate) -> Done {
         let curation = self.workspace.curation().clone();
         match action {
+            Curate::Vary | Curate::Toggle | Curate::Tag
+                if self.detail.tool().is_some_and(|tool| tool.sort != Sort::Tool) =>
+            {
+                return Err("Only tools can be varied and served".into());
+            }
             Curate::Vary => {
                 self.detail.tool().ok_or("There is no tool here")?;
                 self.detail.tab = Tab::Variation;

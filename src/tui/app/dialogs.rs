@@ -7,7 +7,7 @@ use bytes::Bytes;
 use super::dispatch::Done;
 use super::{App, Effect};
 use crate::json;
-use crate::mcp::Reply;
+use crate::mcp::{Question, Reply, Topic};
 use crate::tui::action::{Action, Panel, ServerAction};
 use crate::tui::dialog::{Deed, Dialog, Purpose};
 use crate::tui::document::{Document, Export, Pattern, Viewer};
@@ -46,6 +46,15 @@ impl App {
         match (dialog, action) {
             (Dialog::Question { .. }, Action::Back) => self.answer(Reply::Cancel),
             (Dialog::Question { .. }, Action::Decline) => self.answer(Reply::Decline),
+            (Dialog::Confirm { deed: Deed::Consent(_), .. }, Action::Back) => self.answer(Reply::Decline),
+            (Dialog::Confirm { deed: Deed::Consent(_), .. }, Action::Confirm) => self.answer(Reply::Consent),
+            (
+                Dialog::Prompt { purpose: Purpose::Login(Question { topic: Topic::Login { url, .. }, .. }), .. },
+                Action::Copy,
+            ) => {
+                let url = url.clone();
+                self.copy(url.into())?;
+            }
             (Dialog::Server(_), Action::Back) => self.close_server_form(false),
             (Dialog::Server(_), Action::Server(ServerAction::Discard)) => self.close_server_form(true),
             (Dialog::Server(_), Action::Server(way)) => self.keep_credentials(way == ServerAction::UseVariables)?,
@@ -105,6 +114,10 @@ impl App {
         match purpose {
             Purpose::Narrow { mistake: Some(mistake) } => return Err(format!("The path is not valid: {mistake}")),
             Purpose::Find { .. } | Purpose::Filter | Purpose::Narrow { .. } => {}
+            Purpose::Login(_) => {
+                self.answer(Reply::Text(text));
+                return Ok(());
+            }
             Purpose::Pin(id) => self.pin(*id, text.trim().into()),
             Purpose::Recording => self.open_recording(crate::files::expand_home(text.trim())),
             Purpose::Snippet => return self.add_from_snippet(&text),

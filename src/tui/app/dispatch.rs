@@ -141,6 +141,8 @@ impl App {
             (Action::Recall(action), _) => self.recall(action)?,
             (Action::Iterate(action), _) => self.iterate(action)?,
             (Action::Probe(action), _) => self.probe(action)?,
+            (Action::Session(action), _) => self.manage_session(action)?,
+            (Action::Subscribe, _) => self.toggle_subscription()?,
             (Action::StartDemo, _) => {
                 let demo = crate::demo::entries(self.options.flags.protocol.is_some());
                 self.loader.add_typed(demo.map_err(|error| format!("Cannot start the demo: {error}"))?);
@@ -202,6 +204,9 @@ impl App {
                     self.tools.query_changed();
                 }
             }
+            Action::Open if self.catalog.tools.is_empty() && self.wants_login() => {
+                self.manage_session(crate::tui::action::Session::LogIn)?
+            }
             Action::Open if self.tools.selected_group().is_none() => {
                 if matches!(self.detail.subject, Subject::Note(..))
                     || (self.tools.typing && self.tools.selected().is_none())
@@ -217,7 +222,17 @@ impl App {
                 self.detail.tab = detail::Tab::Call;
                 self.focus_on(Panel::Detail);
             }
-            Action::Copy => self.copy(self.tools.selected().ok_or("There is no tool here")?.name.clone().into())?,
+            Action::Copy => self.copy(
+                self.tools
+                    .selected()
+                    .map(
+                        |tool| {
+                            if tool.sort == crate::catalog::Sort::Tool { tool.name.clone() } else { tool.id().into() }
+                        },
+                    )
+                    .ok_or("There is no tool here")?
+                    .into(),
+            )?,
             _ => self.tools.apply(action),
         }
         Ok(())

@@ -9,6 +9,7 @@ use crate::tui::document::Document;
 use crate::tui::keymap::Binding;
 use crate::tui::panels::detail::Tab;
 
+use crate::catalog::Sort;
 use crate::config::Scope;
 use crate::workspace::Phase;
 
@@ -43,6 +44,14 @@ impl App {
                 self.results.in_view().is_some_and(|call| call.previous.is_some()) && self.focus != Panel::Activity
             }
             Action::Probe(Probe::Narrow) => self.focus == Panel::Result && self.results.in_view().is_some(),
+            Action::Session(_) => self.wants_login(),
+            Action::Subscribe => {
+                self.detail.tool().is_some_and(|tool| matches!(tool.sort, Sort::Resource | Sort::Template))
+                    && self.server().is_ok_and(|server| {
+                        server.state().info.is_some_and(|info| info.declares(&["resources", "subscribe"]))
+                    })
+            }
+            Action::Curate(_) if self.detail.tool().is_some_and(|tool| tool.sort != Sort::Tool) => false,
             Action::Interrupt => self.results.in_view().is_some_and(|call| call.is_running()),
             Action::Repeat => {
                 self.results.in_view().is_some()
@@ -83,7 +92,7 @@ impl App {
         let mut bindings: Vec<_> =
             self.keymap.within(&contexts).filter(|binding| self.is_worth_showing(binding)).collect();
         bindings.sort_by_key(|binding| match binding.action {
-            Action::Interrupt | Action::Decline | Action::Server(ServerAction::Discard) => 0,
+            Action::Interrupt | Action::Decline | Action::Session(_) | Action::Server(ServerAction::Discard) => 0,
             Action::Repeat | Action::Iterate(Iterate::DiffResults) if self.form().is_none() => 0,
             Action::Quit | Action::Back | Action::Help => 2,
             _ => 1,

@@ -87,7 +87,11 @@ impl App {
             let changes = if Arc::ptr_eq(&tools, &state.tools) || (!has_restarted && searches != state.searches) {
                 Vec::new()
             } else {
-                check::changes(&tools, &state.tools)
+                // Resources and prompts come later than the tools, which is no change on the server.
+                let [before, after] = [&tools, &state.tools].map(|all| {
+                    all.iter().filter(|tool| tool.sort == crate::catalog::Sort::Tool).cloned().collect::<Vec<_>>()
+                });
+                check::changes(&before, &after)
             };
             let lead = format!("{} {}", server.name(), if has_restarted { "restarted" } else { "has a new list" });
             if !changes.is_empty() {

@@ -42,6 +42,9 @@ impl App {
                 }
                 self.dialogs.push(Dialog::confirm(format!("Start {}?", entry.name), lines, Deed::Approve(entry)));
             }
+            Phase::Failed(failure) if failure.wants_login() => {
+                self.manage_session(crate::tui::action::Session::LogIn)?
+            }
             Phase::Idle | Phase::Failed(_) => self.restart_server()?,
             _ if self.tools.go_to_server(server.name()) => self.focus_on(Panel::Tools),
             _ => self.focus_on(Panel::Detail),

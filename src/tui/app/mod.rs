@@ -1,5 +1,6 @@
 //! The whole state of the TUI. A message changes it and may ask for effects; `settle` then readies it for drawing.
 
+mod asking;
 mod calling;
 mod configuring;
 mod curating;
@@ -10,6 +11,7 @@ mod help;
 mod iterating;
 mod managing;
 mod mouse;
+mod offerings;
 mod probing;
 mod recalling;
 mod searching;
@@ -72,6 +74,8 @@ pub enum Message {
     SourcesChanged(Box<Sources>, Result<Vec<PathBuf>, String>),
     /// The gateways have answered this search.
     Searched(String),
+    Completed(offerings::Completing, Vec<String>),
+    Noticed(Box<offerings::Subscription>, Option<Option<Failure>>),
     /// How an effect went, in words.
     Report(Result<String, String>),
 }
@@ -82,6 +86,7 @@ pub enum Effect {
     Work(Box<dyn FnOnce() -> Message + Send>),
     Watch(Vec<PathBuf>),
     Copy(Bytes),
+    Browse(String),
     Save(PathBuf, Bytes),
     Edit {
         text: String,
@@ -139,6 +144,10 @@ pub struct App {
     awaiting_connection: Option<(Arc<Server>, Recalled)>,
     iteration: iterating::Iteration,
     gateway_search: searching::GatewaySearch,
+    /// Dropping the guard ends the request.
+    completing: Option<(offerings::Completing, tokio_util::sync::DropGuard)>,
+    /// The resources that have changed while they were being read.
+    outdated: Vec<String>,
 
     /// When the user last pressed a key that did not send something.
     pub last_busy: Option<Instant>,
@@ -205,6 +214,8 @@ impl App {
             awaiting_connection: None,
             iteration: Default::default(),
             gateway_search: Default::default(),
+            completing: None,
+            outdated: Vec::new(),
             last_busy: None,
             toast: None,
             quit_armed: false,
@@ -262,6 +273,11 @@ impl App {
                 self.gateway_search.note_end(&query);
                 Ok(())
             }
+            Message::Completed(asked, values) => {
+                self.take_completed(&asked, values);
+                Ok(())
+            }
+            Message::Noticed(subscription, notice) => self.take_notice(subscription, notice),
             Message::Played(played) => played.map(|played| self.take_played(played)),
             Message::SourcesChanged(sources, files) => self.take_source_change(sources, files),
             Message::Report(report) => report.map(|done| self.say(done)),
@@ -289,6 +305,7 @@ impl App {
         self.dialogs.truncate(self.dialogs.iter().position(is_withdrawn).unwrap_or(usize::MAX));
         self.detail.show(self.subject(), &self.catalog.tools);
         self.sync_draft();
+        self.complete();
         self.results.follow(self.detail.tool());
         let in_view = match &self.detail.subject {
             Subject::Tool(tool) => Some(&*tool.server),
@@ -401,7 +418,7 @@ impl App {
     }
 
     pub fn is_asking(&self) -> bool {
-        self.dialogs.iter().any(|dialog| matches!(dialog, Dialog::Question { .. }))
+        self.dialogs.iter().any(|dialog| dialog.question().is_some())
     }
 
     /// The topmost dialog that holds something to act on, as opposed to a menu or prompt about it.
@@ -437,5 +454,5 @@ impl App {
 }
 
 fn is_withdrawn(dialog: &Dialog) -> bool {
-    matches!(dialog, Dialog::Question { question, .. } if question.reply.is_closed())
+    dialog.question().is_some_and(|question| question.reply.is_closed())
 }

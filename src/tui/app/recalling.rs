@@ -230,8 +230,8 @@ impl App {
         let exchange = exchange.ok_or("There is no entry")?;
         let message = &exchange.first_message().ok_or("Nothing was sent in this exchange")?.bytes;
         let gist = Gist::of(message);
-        let tool =
-            gist.subject.filter(|_| gist.method.as_deref() == Some("tools/call")).ok_or("This is no call of a tool")?;
+        let sort = gist.method.as_deref().and_then(crate::catalog::Sort::asked_by);
+        let tool = sort.zip(gist.subject).map(|(sort, id)| sort.named(&id)).ok_or("This is no call of a tool")?;
         let json = mcp::arguments_of(message);
         // In a recording, whatever was a credential is a mask.
         let mut masks = Secrets::default();

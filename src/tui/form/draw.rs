@@ -405,6 +405,7 @@ impl Form {
             Control::Branch { chosen, .. } => {
                 (row.field.branches().iter().map(|branch| branch.branch_label()).collect(), *chosen)
             }
+            _ if let Some((values, held)) = self.suggestions() => (values.to_vec(), held),
             _ => return Vec::new(),
         };
         let mut line = Styled::default().with_margin(format!("{margin}  "));

@@ -2,6 +2,7 @@
 
 mod draw;
 mod restructure;
+mod suggestions;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -10,7 +11,7 @@ use ratatui::layout::Rect;
 
 use super::action::{Action, Context, Edit, FormAction, Motion};
 use super::input::Input;
-use crate::form::{self, Choice, Control, Draft, Entry, Issue, Kind, Path, Reading, Role, Row, Schema};
+use crate::form::{self, Choice, Control, Draft, Entry, Issue, Kind, Path, Reading, Row, Schema};
 use crate::json;
 use crate::styled::Styled;
 
@@ -59,6 +60,7 @@ pub struct Form {
     input: Input,
     /// Typed on a choice row.
     filter: String,
+    suggestions: suggestions::Suggestions,
     issues: Vec<Issue>,
     /// Missing fields are marked only once sending has been tried.
     tried_to_send: bool,
@@ -90,6 +92,7 @@ impl Form {
             area: Rect::ZERO,
             input: Input::default(),
             filter: String::new(),
+            suggestions: Default::default(),
             issues: Vec::new(),
             tried_to_send: false,
             checked: false,
@@ -108,12 +111,7 @@ impl Form {
     /// A form in which each default is a value already, as elicitation asks.
     pub fn prefilled(schema: &[u8], introduction: Vec<Styled>) -> Form {
         let mut form = Form::new(schema, introduction);
-        for row in &form.rows {
-            if let Some(default) = row.field.default.as_ref().filter(|_| row.role == Role::Property) {
-                *form.draft.reach(&row.path) = Draft::from_json(&default.json).unwrap_or_default();
-            }
-        }
-        form.rebuild(&form.anchor());
+        form.restore(form.schema.defaults());
         form
     }
 
@@ -281,7 +279,7 @@ impl Form {
             Some((Control::Add, _)) => &[Context::AddRow],
             None => &[Context::ValueRow],
         };
-        [of_row, &[Context::Form]].concat()
+        [self.suggestions().map_or(&[][..], |_| &[Context::Suggesting]), of_row, &[Context::Form]].concat()
     }
 
     /// Whether `c` is text on this row, and no command.
@@ -479,6 +477,7 @@ impl Form {
     pub fn apply(&mut self, action: Action) -> Result<Option<Need>, String> {
         match (action, self.row().cloned()) {
             (Action::ToggleRaw, _) => self.toggle_raw()?,
+            (Action::Form(FormAction::Suggestion), _) => self.take_next_suggestion(),
             (Action::Form(FormAction::Undo), _) => self.travel(true),
             (Action::Form(FormAction::Redo), _) => self.travel(false),
             (Action::Form(FormAction::NextField(by)), _) => self.next_field(by),

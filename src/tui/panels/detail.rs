@@ -84,6 +84,9 @@ impl Detail {
             (*made_for, form.introduction) = (tool.clone(), introduction(tool));
         }
         self.subject = subject;
+        if self.tab as usize >= self.tab_names().len() {
+            self.tab = Tab::Call;
+        }
         if let Some(tool) = self.tool().filter(|_| self.tab == Tab::Variation).cloned() {
             let urn = tool.urn();
             self.variations.get_mut(&urn).into_iter().for_each(|tab| tab.review(all));
@@ -93,13 +96,16 @@ impl Detail {
     }
 
     pub fn switch_tab(&mut self, by: isize) {
-        self.tab = TABS[(self.tab as isize + by).rem_euclid(3) as usize];
+        self.tab = TABS[(self.tab as isize + by).rem_euclid(self.tab_names().len() as isize) as usize];
     }
 
-    fn tab_names(&self) -> [&'static str; 3] {
+    fn tab_names(&self) -> Vec<&'static str> {
+        if self.tool().is_some_and(|tool| tool.sort != crate::catalog::Sort::Tool) {
+            return vec!["Call", "Schema"];
+        }
         let is_unsaved =
             self.tool().and_then(|tool| self.variations.get(&tool.urn())).is_some_and(VariationTab::is_unsaved);
-        ["Call", "Schema", if is_unsaved { "Variation*" } else { "Variation" }]
+        vec!["Call", "Schema", if is_unsaved { "Variation*" } else { "Variation" }]
     }
 
     pub fn variation(&self) -> Option<&VariationTab> {

@@ -169,6 +169,8 @@ impl Results {
                 match (&outcome.result, path) {
                     (Err(failure), _) => add_failure(&mut document, failure),
                     (Ok(result), Some((_, path))) if raw || !result.is_error => {
+                        let lead = result.texts().next().filter(|_| result.remarks.caveat.is_some());
+                        document.lines(lead.map(|lead| Styled::new(Tone::Warning, text::excerpt_bytes(lead, 500))));
                         add_matches(&mut document, if raw { &result.raw } else { result.data() }, &path)
                     }
                     (Ok(result), _) if raw => document.json(&result.raw),
@@ -196,7 +198,7 @@ impl Results {
                 .hint(inner, "Nothing has been called yet.\nEnter opens a tool's form, and Enter again sends it.");
         };
         let path = call.path.as_ref().map(|(text, _)| format!(" {text}")).unwrap_or_default();
-        let name = format!(" {}{}", call.tool.name, if self.raw { " (raw)" } else { "" });
+        let name = format!(" {}{}", call.tool.label(), if self.raw { " (raw)" } else { "" });
         let inner = canvas.panel(
             panel,
             &title(4, "Result", focused).then(Tone::Muted, name).then(Tone::Keyword, path),
@@ -272,7 +274,7 @@ pub(super) fn add_result(document: &mut Document, result: &ToolResult) {
     }
     let repeated = result.structured_repeats_text();
     let structured = result.structured.as_ref().filter(|_| !repeated);
-    let labelled = blocks.len() + usize::from(structured.is_some()) > 1;
+    let labelled = blocks.len() + usize::from(structured.is_some()) > 1 && !matches!(blocks, [Block::Role(_), ..]);
     for block in blocks {
         match block {
             Block::Text(text) => {
@@ -295,6 +297,7 @@ pub(super) fn add_result(document: &mut Document, result: &ToolResult) {
                 document.heading(&format!("resource · {uri}"));
                 document.text(text);
             }
+            Block::Role(role) => document.heading(role),
             Block::Unknown(json) => {
                 document.heading("unknown content");
                 document.json(json);

@@ -3,6 +3,7 @@
 use ratatui::layout::Rect;
 
 use super::{Surroundings, title};
+use crate::catalog::Sort;
 use crate::config::{Connection, Entry, Template};
 use crate::json::{Index, Json, Type};
 use crate::styled::{Styled, Tone};
@@ -34,7 +35,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect, scroll: &Scroll, workspace: &Worksp
         let entry = server.entry();
         let count = format!(
             "{}{}",
-            state.tools.len(),
+            state.tools.partition_point(|tool| tool.sort == Sort::Tool),
             if state.info.as_ref().is_some_and(|info| info.lists_in_part) { "+" } else { "" }
         );
         let (tone, mark, status) = match &state.phase {
@@ -45,6 +46,7 @@ pub fn draw(canvas: &mut Canvas, area: Rect, scroll: &Scroll, workspace: &Worksp
             Phase::Connecting { since } => {
                 (Tone::Warning, "◌ ", format!("connecting {:.1} s", since.elapsed().as_secs_f64()))
             }
+            Phase::Failed(failure) if failure.wants_login() => (Tone::Warning, "! ", "needs a login".into()),
             Phase::Failed(failure) => (Tone::Error, "✗ ", failure.summary()),
             Phase::Ready { source, .. } if room >= longest_name + 20 => {
                 (Tone::Success, "● ", format!("{count}  {:>10}", source.info().revision.as_str()))
@@ -102,6 +104,11 @@ pub fn page(server: &Server, raw: bool, around: Surroundings) -> Document {
             page.line(Styled::new(Tone::Success, format!("● Connected in {}", text::duration(*took))))
         }
         Phase::Failed(failure) => {
+            page.lines(
+                failure
+                    .wants_login()
+                    .then(|| Styled::new(Tone::Accent, format!("{} logs in.", around.keymap.key_of("open_server")))),
+            );
             page.lines(failure.diagnosis().styled(Tone::Error));
             page.line(Styled::new(Tone::Muted, format!("{} tries again.", around.keymap.key_of("restart"))));
         }
@@ -114,7 +121,12 @@ pub fn page(server: &Server, raw: bool, around: Surroundings) -> Document {
         page.line(fact("Revision", info.revision.to_string()));
         page.lines(info.facts.iter().map(|(label, text)| fact(label, text.clone())));
         let more = if info.lists_in_part { " so far; a search also goes to the gateway" } else { "" };
-        page.line(fact("Tools", format!("{}{more}", state.tools.len())));
+        let count = |sort| state.tools.iter().filter(|tool| tool.sort == sort).count();
+        let others = Sort::OFFERINGS
+            .into_iter()
+            .filter(|sort| count(*sort) > 0)
+            .map(|sort| format!(", {}", text::counted(count(sort), sort.word())));
+        page.line(fact("Tools", format!("{}{more}{}", count(Sort::Tool), others.collect::<String>())));
         page.heading("Capabilities");
         let capabilities = info.capabilities.clone().and_then(|capabilities| Index::parse(capabilities).ok());
         let lines: Vec<_> = capabilities.iter().flat_map(|index| index.root().children()).map(capability).collect();

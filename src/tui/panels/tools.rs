@@ -1,13 +1,13 @@
 //! Panel 2: the tools of all servers, searched or grouped.
 
 use std::borrow::Cow;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use ratatui::layout::Rect;
 
 use super::{Surroundings, title};
-use crate::catalog::{self, Grouping, Search, Tool};
+use crate::catalog::{self, Grouping, Search, Sort, Tool};
 use crate::styled::{Styled, Tone};
 use crate::tui::action::{Action, Motion};
 use crate::tui::canvas::{self, Canvas};
@@ -38,6 +38,8 @@ pub struct ToolList {
     pub chosen: bool,
     toolset: Option<Toolset>,
     only_toolset: bool,
+    /// By full name. Dropping a guard unsubscribes.
+    pub subscribed: HashMap<String, tokio_util::sync::DropGuard>,
 }
 
 impl Default for ToolList {
@@ -55,6 +57,7 @@ impl Default for ToolList {
             chosen: false,
             toolset: None,
             only_toolset: false,
+            subscribed: HashMap::new(),
         }
     }
 }
@@ -283,13 +286,26 @@ impl ToolList {
     fn name(&self, tool: &Tool) -> Styled {
         let letters = self.search.query.matched_letters(tool);
         let mut name = Styled::new(Tone::Success, if self.is_member(tool) { "✓" } else { " " });
-        for (at, letter) in tool.name.chars().enumerate().take(200) {
+        for (at, letter) in tool.label().chars().enumerate().take(200) {
             let tone = if letters.contains(&at) { Tone::Match } else { Tone::Plain };
             match name.spans.last_mut() {
                 Some((last, text)) if *last == tone => text.push(letter),
                 _ => name.spans.push((tone, letter.into())),
             }
         }
-        name.then(Tone::Keyword, if tool.variation().is_some() { " ✎" } else { "" })
+        match tool.sort {
+            Sort::Tool => name.then(Tone::Keyword, if tool.variation().is_some() { " ✎" } else { "" }),
+            sort => {
+                let is_subscribed = self.subscribed.contains_key(&tool.full_name());
+                name.spans.insert(
+                    1,
+                    (
+                        if is_subscribed { Tone::Success } else { Tone::Muted },
+                        format!("{} ", if is_subscribed { "followed" } else { sort.word() }),
+                    ),
+                );
+                name
+            }
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::meta_tools::{Gateway, State};
+use super::meta_tools::{Gateway, State, data};
 use crate::support::client::Serving;
 use crate::support::terminal::{SMALL, Tui, WIDE, ctrl};
 use crate::support::{DATA, Home, files, run, wait_until, words};
@@ -95,7 +95,7 @@ fn on_screen_a_job_is_watched_resumed_and_run_as_new() {
     tui.open("stale.read").press("\r").sees("job job-0 is pending");
     drop(tui);
     let mut tui = Tui::start(&home, WIDE, "");
-    tui.open("stale.read").press("\r").sees("job job-0 is pending").press(&ctrl('c')).sees("run it as new");
+    tui.open("stale.read").press("\r").sees("job job-0 is pending").press(&ctrl('c')).sees("stopped waiting");
     tui.press(&ctrl('o')).sees("as new").press("N").sees("job job-1 is pending");
     gateway.state.lock().is_pending = false;
     tui.sees("STALE").sees("W_LATE");
@@ -108,4 +108,30 @@ fn the_demo_has_a_pending_job_and_a_stale_result() {
     run("call link.test --force --demo").exits(0).says("is pending").says("freshness: fresh");
     let home = Home::new();
     Tui::demo(&home, SMALL).open("rack.inventory").press("\r").sees("STALE");
+}
+
+#[test]
+fn neither_a_failed_poll_nor_an_envelope_that_says_ok_ends_a_job() {
+    let mut limited = data(json!({"status": "error", "error": "rate limited"}));
+    limited["isError"] = true.into();
+    let wrapped = data(json!({"status": "ok", "job": {"job_id": "job-0", "state": "pending"}}));
+    let ended = data(json!({"job_id": "job-0", "status": "completed", "error": {"code": "SSH_TIMEOUT"}}));
+    let (gateway, home) =
+        Gateway::start(State { is_pending: true, polls: vec![limited, wrapped, ended], ..State::default() });
+    home.run("call fresh.read port=9").exits(1).says("keeps it");
+    assert!(
+        home.run(r#"call fresh.read --force --args '{"port":9.0}'"#).exits(1).stdout.contains("failed: SSH_TIMEOUT")
+    );
+    assert_eq!((gateway.jobs(), unfinished(&home)), (1, 0));
+}
+
+#[test]
+fn a_run_is_not_resumed_for_another_workspace_and_says_if_it_had_another_mode() {
+    let (gateway, home) = Gateway::start(State { drops_runs: true, ..State::default() });
+    let call = format!("call fresh.read --kind convergesense --url {}", gateway.mock.url);
+    home.run(&format!("{call} -H 'X-Workspace: a' -H 'Authorization: Bearer one'")).exits(3);
+    gateway.state.lock().drops_runs = false;
+    home.run(&format!("{call} -H 'X-Workspace: b'")).exits(0).says("job-1");
+    let resumed = home.run(&format!("{call} _mode=live -H 'X-Workspace: a' -H 'Authorization: Bearer two'"));
+    assert!(resumed.says("job-0").stdout.starts_with("EARLIER RUN: this is the result of the policy run"));
 }

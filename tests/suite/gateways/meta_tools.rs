@@ -19,6 +19,8 @@ pub struct State {
     /// A run is accepted, and then the connection is closed.
     pub drops_runs: bool,
     pub wants_words: bool,
+    /// The next answers of the job tool, in place of the truth.
+    pub polls: Vec<Value>,
     /// Each of our names with the one that this gateway has for it.
     pub spellings: Vec<(&'static str, &'static str)>,
 }
@@ -36,7 +38,7 @@ fn meta_tool(name: &str, properties: Value) -> Value {
     json!({"name": name, "inputSchema": {"type": "object", "properties": properties, "required": required}})
 }
 
-fn data(value: Value) -> Value {
+pub fn data(value: Value) -> Value {
     json!({"content": [{"type": "text", "text": value.to_string()}]})
 }
 
@@ -73,6 +75,7 @@ impl State {
                 let hits: Vec<_> = OPERATIONS.iter().filter(fits).map(|name| json!({"name": name})).collect();
                 data(json!({"tools": hits, "total": hits.len()}))
             }
+            ("get_job", _) if !self.polls.is_empty() => self.polls.remove(0),
             ("get_job", _) => self.job(arguments["job_id"].as_str().unwrap()[4..].parse().unwrap()),
             _ if !is_known => refusal("Tool not found"),
             ("describe_tool", _) => {

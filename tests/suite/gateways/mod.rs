@@ -7,14 +7,8 @@ mod jarvis;
 mod jobs;
 mod meta_tools;
 
-use serde_json::Value;
-
-use crate::support::http::response;
+use crate::support::http::reply;
 use crate::support::{Home, USER_FILE};
-
-pub fn reply(status: u16, body: Value) -> String {
-    response(status, "content-type: application/json\r\n", &body.to_string())
-}
 
 /// A home whose user has this one server, `gate`.
 pub fn home_with(settings: &str) -> Home {

@@ -91,6 +91,12 @@ impl Serving {
         self.stdout.lock().unwrap().concat()
     }
 
+    pub fn with_capabilities(home: &Home, capabilities: Value) -> Serving {
+        let mut serving = Serving::start(home, "", &[]);
+        serving.ask("initialize", json!({"protocolVersion": "2025-11-25", "capabilities": capabilities}));
+        serving
+    }
+
     pub fn call(&mut self, name: &str) -> Value {
         self.ask("tools/call", json!({"name": name}))
     }

@@ -13,6 +13,7 @@ pub struct Request {
     pub path: String,
     pub headers: HashMap<String, String>,
     pub body: Value,
+    pub text: String,
 }
 
 impl Request {
@@ -49,6 +50,10 @@ pub const EVENTS: &str = "content-type: text/event-stream\r\n";
 /// A response that ends when the connection does.
 pub fn response(status: u16, headers: &str, body: &str) -> String {
     format!("HTTP/1.1 {status} X\r\nconnection: close\r\n{headers}\r\n{body}")
+}
+
+pub fn reply(status: u16, body: Value) -> String {
+    response(status, "content-type: application/json\r\n", &body.to_string())
 }
 
 pub fn json_response(body: &str) -> String {
@@ -145,5 +150,6 @@ pub fn read_request(stream: &mut impl Read) -> Option<Request> {
         path: start.next()?,
         headers,
         body: serde_json::from_slice(&body).unwrap_or_default(),
+        text: String::from_utf8_lossy(&body).into(),
     })
 }
