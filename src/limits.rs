@@ -50,3 +50,5 @@ pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(120);
 pub const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long a login waits for the browser.
 pub const LOGIN_TIMEOUT: Duration = Duration::from_secs(600);
+/// In one folder of hand-written tools.
+pub const TOOL_FILES: usize = 10_000;

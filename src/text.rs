@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
 /// Characters that would steer a terminal, reorder a line or hide in it.
 fn is_hidden(c: char) -> bool {
     c.is_control()
@@ -81,6 +83,12 @@ pub fn numberings(joint: &str) -> impl Iterator<Item = String> {
 pub fn encode_like(old: &[u8], text: &str) -> Vec<u8> {
     let mark = "\u{feff}";
     [if old.starts_with(mark.as_bytes()) { mark } else { "" }, text].concat().into_bytes()
+}
+
+/// `text` as one value in a URL.
+pub fn percent_encoded(text: &str) -> String {
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+    utf8_percent_encode(text, RESERVED).to_string()
 }
 
 pub fn first_line(text: &str) -> &str {

@@ -42,7 +42,10 @@ impl Curation {
                 .chain(self.toolsets.values().flat_map(|set| &set.value))
                 .filter(of_server)
                 .collect();
-            if mentioned.is_empty() {
+            // Gram's URNs need not name our entry, and those of the other sources are of another kind.
+            let own_urns: HashSet<_> =
+                listing.tools.iter().filter_map(|tool| Some(tool.provenance()?.urn.as_str())).collect();
+            if mentioned.is_empty() && own_urns.is_empty() {
                 tools.extend_from_slice(listing.tools);
                 continue;
             }
@@ -70,10 +73,16 @@ impl Curation {
                     Some(variation) => Tool::varied(tool, variation.clone(), true),
                 });
             }
-            let gone = mentioned
-                .into_iter()
-                .filter_map(|urn| Some((urn, name_within(urn, listing.server)?)))
-                .filter(|(_, name)| listing.is_current && !listed.contains(name));
+            let gone = mentioned.into_iter().filter_map(|urn| Some((urn, name_within(urn, listing.server)?))).filter(
+                |(urn, name)| {
+                    listing.is_current
+                        && !if own_urns.is_empty() {
+                            listed.contains(name) && urn.starts_with("tools:externalmcp:")
+                        } else {
+                            own_urns.contains(urn.as_str())
+                        }
+                },
+            );
             catalog
                 .orphans
                 .extend(gone.take(crate::limits::PROBLEMS).map(|(urn, name)| self.orphan(urn, name, listing)));

@@ -20,11 +20,16 @@ impl Tool {
         let varied = self.variation().map(|_| {
             if self.name == self.source().name { "varied".into() } else { format!("was {}", self.source().name) }
         });
-        let asks = self.variation().filter(|variation| variation.asks()).map(|_| "asks first".into());
+        let asks =
+            self.confirmation().0.filter(|confirm| *confirm != super::Confirm::Never).map(|_| "asks first".into());
+        let operation = self
+            .provenance()
+            .and_then(|known| known.operation.as_ref())
+            .map(|(method, path)| format!("{} {path}", method.to_uppercase()));
         let task =
             self.task_support().filter(|support| support != "forbidden").map(|support| format!("task {support}"));
         let tags = Some(self.tags()).filter(|tags| !tags.is_empty()).map(|tags| format!("tags: {}", tags.join(", ")));
-        let marks = varied.into_iter().chain(asks).chain(task).map(|mark| (Tone::Keyword, mark));
+        let marks = operation.into_iter().chain(varied).chain(asks).chain(task).map(|mark| (Tone::Keyword, mark));
         let marks = marks.chain(self.hints().words().into_iter().map(|word| (tone(word), word.to_owned())));
         let marks = marks.chain(tags.into_iter().chain([tokens::label(self.tokens())]).map(|mark| (Tone::Muted, mark)));
         Styled {

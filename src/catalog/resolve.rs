@@ -20,8 +20,14 @@ fn suggestion(nearest: &[String]) -> String {
 /// The tool's name in `wanted`, if that is `server/name` or a URN of this server.
 pub fn name_within<'a>(wanted: &'a str, server: &str) -> Option<&'a str> {
     let in_urn =
-        wanted.strip_prefix("tools:externalmcp:").and_then(|rest| rest.strip_prefix(server)?.strip_prefix(':'));
+        wanted.strip_prefix("tools:").and_then(|rest| rest.split_once(':')?.1.strip_prefix(server)?.strip_prefix(':'));
     in_urn.or_else(|| wanted.strip_prefix(server)?.strip_prefix('/'))
+}
+
+/// `urn` as it is once its server `old` is called `new`.
+pub fn with_source(urn: &str, old: &str, new: &str) -> Option<String> {
+    let kind = urn.strip_prefix("tools:")?.split(':').next()?;
+    Some(Tool::urn_of(kind, new, name_within(urn, old)?))
 }
 
 pub fn resolve<'a>(tools: &'a [Arc<Tool>], wanted: &str) -> Result<&'a Arc<Tool>, Unresolved> {
@@ -30,7 +36,12 @@ pub fn resolve<'a>(tools: &'a [Arc<Tool>], wanted: &str) -> Result<&'a Arc<Tool>
     let mut found: Vec<_> =
         tools.iter().filter(|tool| !wanted.starts_with("tools:") && is_named(tool, &tool.name)).collect();
     if found.is_empty() {
-        found = tools.iter().filter(|tool| is_named(tool, &tool.source().name)).collect();
+        found = tools
+            .iter()
+            .filter(|tool| {
+                is_named(tool, &tool.source().name) || tool.provenance().is_some_and(|known| known.urn == wanted)
+            })
+            .collect();
     }
     if let Some(qualified) = found.iter().find(|tool| name_within(wanted, &tool.server).is_some()) {
         return Ok(qualified);

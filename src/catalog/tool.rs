@@ -6,7 +6,8 @@ use std::sync::{Arc, OnceLock};
 use bytes::Bytes;
 use serde_json::Value;
 
-use super::{Sort, Variation};
+use super::input_schema::InputSchema;
+use super::{Confirm, Sort, Variation};
 use crate::json::{self, Index, Json, ObjectWriter, Type};
 
 const HINT_KEYS: [&str; 4] = ["readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint"];
@@ -21,8 +22,7 @@ pub struct Tool {
     label: Option<Box<str>>,
     /// Its entry in the list, as received.
     pub raw: Bytes,
-    /// Empty if it has none.
-    pub input_schema: Bytes,
+    pub input_schema: InputSchema,
     pub output_schema: Option<Bytes>,
     title: Option<Bytes>,
     description: Option<Bytes>,
@@ -33,9 +33,21 @@ pub struct Tool {
     group: Option<Arc<str>>,
     /// The searches that a gateway has answered with it, which it then matches here too.
     found_by: String,
+    provenance: Option<Arc<Provenance>>,
     varied: Option<Box<(Arc<Tool>, Variation)>>,
     search_text: OnceLock<SearchText>,
     tokens: OnceLock<usize>,
+}
+
+/// What a source other than an MCP server knows of a tool, beyond its MCP object.
+#[derive(Debug, Default)]
+pub struct Provenance {
+    pub urn: String,
+    /// Both count unless a variation has its own.
+    pub confirm: Option<Confirm>,
+    pub confirm_prompt: Option<String>,
+    /// Its method and path in an OpenAPI document.
+    pub operation: Option<(&'static str, String)>,
 }
 
 /// Lower-cased once for every search to come.
@@ -101,7 +113,7 @@ impl Tool {
             server: server.clone(),
             name: Some(json::decode(&name?).into_owned()).filter(|name| !name.is_empty())?,
             raw: entry.shared(),
-            input_schema: input_schema.unwrap_or_default(),
+            input_schema: InputSchema::Given(input_schema.unwrap_or_default()),
             output_schema,
             title,
             description,
@@ -116,7 +128,7 @@ impl Tool {
     pub fn offering(server: &Arc<str>, sort: Sort, entry: Json) -> Option<Tool> {
         let (id, read) = (entry.text_of(sort.key())?, Tool::read(server, entry).unwrap_or_default());
         let label = Some(if read.name.is_empty() { &*id } else { &read.name }.into());
-        let input_schema = sort.schema(&id, Some(entry)).to_string().into();
+        let input_schema = InputSchema::Given(sort.schema(&id, Some(entry)).to_string().into());
         Some(Tool {
             server: server.clone(),
             name: sort.named(&id),
@@ -163,7 +175,11 @@ impl Tool {
     /// A tool that is known by its name alone, as when a call names one that was never listed.
     pub fn unlisted(server: &Arc<str>, name: &str) -> Arc<Tool> {
         let (sort, id) = Sort::of(name);
-        let input_schema = if sort == Sort::Tool { Bytes::new() } else { sort.schema(id, None).to_string().into() };
+        let input_schema = InputSchema::Given(if sort == Sort::Tool {
+            Bytes::new()
+        } else {
+            sort.schema(id, None).to_string().into()
+        });
         Arc::new(Tool { server: server.clone(), name: name.into(), sort, input_schema, ..Tool::default() })
     }
 
@@ -212,11 +228,42 @@ impl Tool {
     }
 
     pub fn urn(&self) -> String {
-        format!("{}{}", Tool::urn_prefix(&self.server), self.source().name)
+        self.provenance
+            .as_ref()
+            .map_or_else(|| Tool::urn_of("externalmcp", &self.server, &self.source().name), |known| known.urn.clone())
     }
 
-    pub fn urn_prefix(server: &str) -> String {
-        format!("tools:externalmcp:{server}:")
+    pub fn urn_of(kind: &str, source: &str, name: &str) -> String {
+        format!("tools:{kind}:{source}:{name}")
+    }
+
+    pub fn provenance(&self) -> Option<&Provenance> {
+        self.provenance.as_deref()
+    }
+
+    pub fn with_provenance(self, provenance: Provenance) -> Tool {
+        Tool { provenance: Some(provenance.into()), ..self }
+    }
+
+    /// `version` changes whenever the schema may have.
+    pub fn with_later_schema(self, version: u64, make: impl FnOnce() -> Bytes + Send + 'static) -> Tool {
+        Tool { input_schema: InputSchema::Later(version, Arc::new(std::sync::LazyLock::new(Box::new(make)))), ..self }
+    }
+
+    /// Whether it has the same definition as `other`, which is another listing of it.
+    pub fn is_unchanged_from(&self, other: &Tool) -> bool {
+        self.raw == other.raw && self.variation() == other.variation() && self.input_schema == other.input_schema
+    }
+
+    /// When to ask before a call, and in what words.
+    pub fn confirmation(&self) -> (Option<Confirm>, Option<&str>) {
+        let (own, source) = (self.variation(), self.provenance());
+        let confirm = own.and_then(|own| own.confirm).or(source.and_then(|source| source.confirm));
+        (
+            confirm,
+            own.and_then(|own| own.confirm_prompt.as_deref())
+                .or(source.and_then(|source| source.confirm_prompt.as_deref())),
+        )
     }
 
     /// `server/name`.
@@ -282,6 +329,9 @@ impl Tool {
                     self.tags.as_ref().filter(|_| !left_out.contains(&"tags")).map(|_| meta["tags"].to_string());
                 overrides.extend([("tags", beside_name), ("_meta", Some(meta.to_string()))]);
             }
+        }
+        if let InputSchema::Later(..) = self.input_schema {
+            overrides.push(("inputSchema", Some(String::from_utf8_lossy(&self.input_schema).into())));
         }
         let mut object = ObjectWriter::default();
         for member in Index::shallow(self.raw.clone(), 1).iter().flat_map(|entry| entry.root().children()) {

@@ -21,6 +21,13 @@ pub enum Confirm {
     Never,
 }
 
+impl Confirm {
+    /// As Gram reads it: any other word means always.
+    pub fn named(word: &str) -> Confirm {
+        serde_json::from_value(word.into()).unwrap_or(Confirm::Always)
+    }
+}
+
 /// Each absent field is inherited from the source.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -170,16 +177,15 @@ impl Curation {
 pub struct Confirmations(HashSet<String>);
 
 impl Confirmations {
-    /// The question to ask before calling `tool`, if its variation wants one now.
+    /// The question to ask before calling `tool`, if its variation or its source wants one now.
     pub fn question(&self, tool: &Tool, curation: &Curation) -> Option<String> {
-        let is_due = |variation: &&Variation| {
-            variation.asks() && !(variation.confirm == Some(Confirm::Session) && self.0.contains(&tool.urn()))
+        let is_due = |confirm: Option<Confirm>| {
+            confirm == Some(Confirm::Always) || (confirm == Some(Confirm::Session) && !self.0.contains(&tool.urn()))
         };
         // A question takes nothing away, so a project's holds even before approval; only its wording waits.
-        let awaiting = || curation.awaiting.get(&tool.urn()).map(|filed| &filed.value).filter(is_due).map(|_| None);
-        let prompt =
-            tool.variation().filter(is_due).map(|variation| variation.confirm_prompt.clone()).or_else(awaiting)?;
-        Some(prompt.unwrap_or_else(|| format!("Call {}?", tool.name)))
+        let (is_awaited, (confirm, prompt)) =
+            (curation.awaiting.get(&tool.urn()).is_some_and(|filed| is_due(filed.value.confirm)), tool.confirmation());
+        (is_due(confirm) || is_awaited).then(|| prompt.map_or_else(|| format!("Call {}?", tool.name), String::from))
     }
 
     pub fn agree(&mut self, tool: &Tool) {

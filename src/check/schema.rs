@@ -33,7 +33,7 @@ struct Walk<'a> {
 pub fn check(tool: &Tool) -> Vec<Finding> {
     let output = tool.output_schema.iter().map(|schema| ("/outputSchema", schema));
     let mut findings = Vec::new();
-    for (path, text) in [("/inputSchema", &tool.input_schema)].into_iter().chain(output) {
+    for (path, text) in [("/inputSchema", tool.input_schema.bytes())].into_iter().chain(output) {
         let root = match serde_json::from_slice(if text.is_empty() { b"null" } else { text }) {
             Ok(root) => root,
             Err(error) => {

@@ -99,7 +99,11 @@ pub(super) fn arguments(tool: &Tool, draft: &Draft, force: bool, output: &Output
     schema.flaws().iter().cloned().chain(warnings).for_each(|warning| output.note(Tone::Warning, "warning", &warning));
     reading.arguments().or_else(|| force.then(|| reading.arguments_anyway())).ok_or_else(|| {
         let errors: Vec<_> = reading.errors().take(50).map(ToString::to_string).collect();
-        let fix = "describe shows the schema; --force sends the arguments anyway.";
+        let fix = if tool.sort == crate::catalog::Sort::Tool {
+            "describe shows the schema; --force sends the arguments anyway."
+        } else {
+            "--force sends them anyway."
+        };
         let diagnosis =
             Diagnosis::new(format!("The arguments for {} are invalid, so nothing was sent", tool.name), "", fix);
         Fault::new(Exit::Usage, diagnosis.with_evidence(errors.join("\n")))

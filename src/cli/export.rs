@@ -19,6 +19,7 @@ pub async fn run(args: ExportArgs, cli: &Cli) -> Result<(), Fault> {
         ExportFormat::Hive => return servers(export::hive, &args, cli),
         ExportFormat::McpJson => return servers(export::mcp_json, &args, cli),
         ExportFormat::Catalog => export::tools::catalog,
+        ExportFormat::Overlay => export::overlay::overlay,
         ExportFormat::Raw => export::tools::raw,
         ExportFormat::Markdown => export::tools::markdown,
     };
@@ -28,6 +29,10 @@ pub async fn run(args: ExportArgs, cli: &Cli) -> Result<(), Fault> {
         let tools = session.found(&filter, &args.query).await;
         if tools.is_empty() {
             return Err(Fault::usage("No tool matches, so nothing was exported", ""));
+        }
+        if let ExportFormat::Overlay = args.format {
+            let remarks = export::overlay::remarks(&tools).map_err(|why| Fault::usage(why, ""))?;
+            remarks.iter().for_each(|remark| session.output.note(Tone::Warning, "warning", remark));
         }
         let masked = |text: &str| session.workspace.monitor.secrets().mask_text(text).into_owned();
         let Some(path) = &args.output else { return session.output.data(masked(&write(&tools)).as_bytes()) };

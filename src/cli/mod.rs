@@ -9,6 +9,7 @@ mod history;
 mod login;
 mod offerings;
 mod output;
+mod publishing;
 mod replay;
 mod request;
 mod results;
@@ -27,6 +28,7 @@ pub use output::report;
 
 use crate::catalog::Sort;
 use crate::diagnose::{Diagnosis, Failure};
+use crate::source::Direction;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
@@ -100,6 +102,9 @@ pub async fn run(command: Headless, cli: &Cli) -> Result<(), Fault> {
         Headless::Prompts(args) => offerings::run(&[Sort::Prompt], args, false, cli).await,
         Headless::Login { print_token, wire } => login::log_in(print_token, wire, cli).await,
         Headless::Logout => login::log_out(cli).await,
+        Headless::Pull(args) => publishing::sync(Direction::Pull, args, true, cli).await,
+        Headless::Push { args, yes } => publishing::sync(Direction::Push, args, yes, cli).await,
+        Headless::Register { file } => publishing::register(&file, cli).await,
         Headless::Request(args) => request::run(args, cli).await,
         Headless::Check(args) => check::run(args, cli).await,
         Headless::Tap { wire } => tap::run(wire, cli).await,

@@ -139,6 +139,10 @@ impl Cli {
             ));
         }
         let mut fields = serde_json::Value::from(plain.pop().map(|definition| definition.fields()).unwrap_or_default());
+        fields
+            .as_object_mut()
+            .filter(|fields| fields.get("url").is_some_and(|url| url == ""))
+            .map(|fields| fields.shift_remove("url"));
         self.servers.kind.inspect(|kind| fields["kind"] = kind.name().into());
         for setting in &self.servers.settings {
             let (key, value) = setting
@@ -209,6 +213,13 @@ impl Cli {
                 ca_file: flags.ca_file.as_deref().map(read),
                 ..Remote::default()
             }))),
+            None if self.server_command.is_none() && flags.kind.is_some_and(crate::config::Kind::may_lack_url) => {
+                Ok(Some(Connection::Remote(Remote {
+                    headers,
+                    ca_file: flags.ca_file.as_deref().map(read),
+                    ..Remote::default()
+                })))
+            }
             None if headers.is_empty() && flags.ca_file.is_none() => Ok(None),
             None => Err(Fault::usage("-H and --ca-file need a server with --url", "")),
         }

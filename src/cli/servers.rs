@@ -92,7 +92,12 @@ pub async fn change(command: ServersCommand, cli: &Cli) -> Result<(), Fault> {
             let mut loader = cli.loader()?;
             let config = load(&mut loader)?;
             let entry = config.entry(&server)?;
-            let target = entry.definition.clone()?.masked().target();
+            let handlers = entry
+                .tool_files
+                .iter()
+                .flat_map(|file| &file.tool)
+                .map(|tool| format!("; {} by {}", tool.name, tool.handler.masked().target()));
+            let target = entry.definition.clone()?.masked().target() + &handlers.collect::<String>();
             if matches!(entry.origin().scope, Scope::User | Scope::Typed) {
                 return Err(Fault::usage(format!("{server} is your own, and needs no approval"), ""));
             }

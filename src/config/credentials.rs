@@ -21,7 +21,11 @@ pub fn variable_name(words: &str) -> String {
 
 /// The name by which an extra setting is judged. Most only name a field or tool, and some of those have "key" in them.
 pub(super) fn holder_of_extra(key: &str) -> &str {
-    key.strip_prefix("fixed.").unwrap_or(if matches!(key, "api_key" | "oauth.client_secret") { key } else { "" })
+    key.strip_prefix("fixed.").unwrap_or(if matches!(key, "api_key" | "mcp_key" | "oauth.client_secret") {
+        key
+    } else {
+        ""
+    })
 }
 
 /// Gives each credential of one server a variable of its own.

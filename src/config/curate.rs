@@ -10,7 +10,7 @@ use super::merge::merge;
 use super::rewrite::{keep_stranded, refusal, remove_entry, rename_entries, table_at};
 use super::trust::Approval;
 use super::{Destination, Loader};
-use crate::catalog::{Curation, Tool, Variation, name_within};
+use crate::catalog::{Curation, Tool, Variation, with_source};
 use crate::diagnose::Diagnosis;
 use crate::files;
 
@@ -143,8 +143,8 @@ impl Loader {
     pub(super) fn check_renaming(&self, old: &str, new: &str) -> Result<(), Diagnosis> {
         for (path, _) in self.curating_files() {
             let variations = self.source_of(&path, &files::read_found(&path).unwrap_or_default())?.variations;
-            let names = variations.keys().filter_map(|urn| name_within(urn, old));
-            if let Some(taken) = names.map(|name| Tool::urn_prefix(new) + name).find(|urn| variations.contains_key(urn))
+            if let Some(taken) =
+                variations.keys().filter_map(|urn| with_source(urn, old, new)).find(|urn| variations.contains_key(urn))
             {
                 return Err(has_variation(&taken));
             }
@@ -153,8 +153,7 @@ impl Loader {
     }
 
     pub(super) fn follow_renamed_server(&mut self, old: &str, new: &str) -> Result<(), Diagnosis> {
-        let (old_prefix, new_prefix) = (Tool::urn_prefix(old), Tool::urn_prefix(new));
-        self.rekey(|urn| urn.strip_prefix(&old_prefix).map(|name| Some(format!("{new_prefix}{name}"))), Some(old))
+        self.rekey(|urn| with_source(urn, old, new).map(Some), Some(old))
     }
 
     /// `moved` gives a URN's new key, if it is to change. A file that still defines the server `kept` is left alone.

@@ -13,9 +13,11 @@ use crate::catalog::{Curation, Filed, Variation, name_within};
 use crate::diagnose::Diagnosis;
 use crate::text;
 
+const KINDS: [&str; 6] = ["externalmcp", "http", "function", "prompt", "platform", "tunneledmcp"];
+
 fn check_urn(urn: &str, node: &Node) -> Result<(), Mistake> {
-    let is_urn =
-        urn.starts_with("tools:externalmcp:") && urn.splitn(4, ':').filter(|part| !part.is_empty()).count() == 4;
+    let is_urn = KINDS.iter().any(|kind| urn.starts_with(&format!("tools:{kind}:")))
+        && urn.splitn(4, ':').filter(|part| !part.is_empty()).count() == 4;
     if is_urn {
         Ok(())
     } else {
@@ -130,7 +132,8 @@ impl Loader {
             let own_servers: Vec<_> = entries.iter().filter(defines).map(|entry| entry.name.as_str()).collect();
             for (urn, variation) in &source.variations {
                 let is_own_affair = !curation.variations.contains_key(urn)
-                    && own_servers.iter().any(|server| name_within(urn, server).is_some());
+                    && own_servers.iter().any(|server| name_within(urn, server).is_some())
+                    && entries.iter().all(|other| defines(&other) || !other.owns(urn));
                 let applies =
                     is_trusted || is_own_affair || approvals.contains(&Approval::of_variation(&file, urn, variation));
                 let filed = Filed { value: variation.clone(), file: file.clone() };

@@ -154,8 +154,12 @@ impl Definition {
                 };
                 std::iter::once(command).chain(args).map(quoted).collect::<Vec<_>>().join(" ")
             }
-            Connection::Remote(remote) => remote.url.to_string(),
+            Connection::Remote(remote) => self.main_setting().unwrap_or(&remote.url).to_string(),
         }
+    }
+
+    pub fn main_setting(&self) -> Option<&Template> {
+        self.extras.iter().find(|(key, _)| Some(key.as_str()) == self.kind.main_setting()).map(|(_, value)| value)
     }
 
     pub fn templates_mut(&mut self) -> Vec<&mut Template> {
@@ -270,7 +274,10 @@ impl Definition {
                 ("env_file", path(env_file)),
             ],
             Connection::Remote(Remote { url, headers, query, ca_file, sse }) => [
-                ("url", text(url)),
+                (
+                    "url",
+                    Some(url).filter(|url| !url.is_empty() || !self.kind.may_lack_url()).map(text).unwrap_or_default(),
+                ),
                 ("transport", sse.then_some("sse").into()),
                 ("headers", named(headers)),
                 ("query", named(query)),
@@ -322,8 +329,9 @@ impl Definition {
             Connection::Stdio(Stdio { command, args, .. }) => {
                 telling_word(&std::iter::once(command).chain(args).map(Template::to_string).collect::<Vec<_>>())
             }
-            Connection::Remote(remote) => {
-                let url = url::Url::parse(&remote.url.to_string()).ok();
+            _ if self.main_setting().is_some() && !self.target().contains("://") => telling_word(&[self.target()]),
+            Connection::Remote(_) => {
+                let url = url::Url::parse(&self.masked().target()).ok();
                 let port = url.as_ref().and_then(url::Url::port).map(|port| format!("-{port}")).unwrap_or_default();
                 text::slug(&format!("{}{port}", url.as_ref().and_then(url::Url::host_str).unwrap_or_default()))
             }

@@ -119,7 +119,8 @@ impl Loader {
             tidy(&mut document["servers"][&change.name]);
             Ok(())
         })?;
-        if let Some(old) = old_name.filter(|old| *old != change.name) {
+        // Gram's URNs do not follow our name for it.
+        if let Some(old) = old_name.filter(|old| *old != change.name && change.definition.kind != super::Kind::Gram) {
             self.follow_renamed_server(old, &change.name)?;
         }
         self.selection.typed.retain(|typed| typed.name != change.name);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::dotenv::DotEnv;
-use super::{Connection, Definition, Part};
+use super::{Connection, Definition, HandWritten, Kind, Part, ToolFile};
 use crate::diagnose::Diagnosis;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,6 +44,7 @@ pub struct Entry {
     pub(super) dotenv: Arc<DotEnv>,
     /// Its own `env_file`, as it was when the entry was loaded and approved.
     pub(super) env_file: Option<DotEnv>,
+    pub tool_files: Arc<[ToolFile]>,
 }
 
 impl Entry {
@@ -67,9 +68,20 @@ impl Entry {
             approved: false,
             dotenv,
             env_file: None,
+            tool_files: Arc::default(),
         };
+        entry.read_tool_files();
         entry.env_file = entry.env_file_path().map(|path| DotEnv::read(&path));
         entry
+    }
+
+    pub(super) fn read_tool_files(&mut self) {
+        self.tool_files = self.tool_folder().map(|folder| ToolFile::all_in(&folder).into()).unwrap_or_default();
+    }
+
+    /// One of its tools' handlers as if it were the server, with this entry's variables and trust.
+    pub fn of_handler(&self, tool: &HandWritten) -> Entry {
+        Entry { definition: Ok(tool.handler.clone()), tool_files: Arc::default(), ..self.clone() }
     }
 
     pub fn origin(&self) -> &Origin {
@@ -90,7 +102,10 @@ impl Entry {
 
     /// Whether `tool`, a URN or `server/name`, is of this server.
     pub fn owns(&self, tool: &str) -> bool {
+        // Only Gram knows which URNs its toolset has.
+        let is_gram = self.definition.as_ref().is_ok_and(|definition| definition.kind == Kind::Gram);
         crate::catalog::name_within(tool, &self.name).is_some()
+            || (is_gram && tool.starts_with("tools:") && !tool.starts_with("tools:externalmcp:"))
     }
 
     pub fn is_disabled(&self) -> bool {
@@ -139,6 +154,9 @@ impl Entry {
             if !matches!(&*key, "description" | "timeout" | "connect_timeout" | "protocol" | "log_level" | "disabled") {
                 essence[key] = value;
             }
+        }
+        for tool in self.tool_files.iter().flat_map(|file| &file.tool) {
+            essence["handlers"][&tool.name] = serde_json::json!([tool.method, self.of_handler(tool).essence(None)]);
         }
         essence.sort_all_objects();
         Some(essence)

@@ -14,6 +14,9 @@ pub enum Kind {
     GramDynamic,
     /// Any other catalog behind meta-tools, which `names` must then describe.
     MetaTools,
+    OpenApi,
+    Custom,
+    Gram,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -89,6 +92,16 @@ const OF_JARVIS: [Extra; 4] = [
         "Other spellings.",
     ),
 ];
+const OF_OPENAPI: [Extra; 1] = [text("document", "", "A file or a URL: OpenAPI 3.0 or 3.1, as JSON or YAML.")];
+const OF_CUSTOM: [Extra; 1] = [text("folder", "", "It holds a JSON file for each tool.")];
+const OF_GRAM: [Extra; 6] = [
+    text("toolset", "", "The toolset's slug."),
+    text("api_key", "${GRAM_API_KEY}", "A key with the producer scope."),
+    text("project", "", "The project's slug, if there are several."),
+    text("environment", "", "The stored variables that calls use."),
+    text("mcp_key", "", "For calls, if api_key lacks the consumer scope."),
+    text("mcp_url", "", "The MCP endpoint, if it is on a domain of its own."),
+];
 /// What `names` can say of a catalog behind meta-tools.
 #[rustfmt::skip]
 const META_NAMES: [&str; 36] = [
@@ -107,7 +120,7 @@ const OF_META_TOOLS: [Extra; 3] = [
 ];
 
 impl Kind {
-    const NAMES: [(Kind, &str); 7] = [
+    const NAMES: [(Kind, &str); 10] = [
         (Kind::Mcp, "mcp"),
         (Kind::Bridge, "bridge"),
         (Kind::Jarvis, "jarvis"),
@@ -115,6 +128,9 @@ impl Kind {
         (Kind::ConvergeSense, "convergesense"),
         (Kind::GramDynamic, "gram-dynamic"),
         (Kind::MetaTools, "meta-tools"),
+        (Kind::OpenApi, "openapi"),
+        (Kind::Custom, "custom"),
+        (Kind::Gram, "gram"),
     ];
 
     pub fn gateways() -> Vec<&'static str> {
@@ -126,7 +142,21 @@ impl Kind {
     }
 
     pub fn needs_url(self) -> bool {
-        matches!(self, Kind::Bridge | Kind::Jarvis | Kind::Hive)
+        matches!(self, Kind::Bridge | Kind::Jarvis | Kind::Hive) || self.may_lack_url()
+    }
+
+    pub fn may_lack_url(self) -> bool {
+        self.main_setting().is_some()
+    }
+
+    /// The setting that says which server it is, where its url need not.
+    pub fn main_setting(self) -> Option<&'static str> {
+        match self {
+            Kind::OpenApi => Some("document"),
+            Kind::Custom => Some("folder"),
+            Kind::Gram => Some("toolset"),
+            _ => None,
+        }
     }
 
     pub fn suggested_url(self) -> &'static str {
@@ -140,6 +170,9 @@ impl Kind {
             Kind::Mcp | Kind::Hive => &[],
             Kind::Bridge => &OF_BRIDGE,
             Kind::Jarvis => &OF_JARVIS,
+            Kind::OpenApi => &OF_OPENAPI,
+            Kind::Custom => return OF_CUSTOM.into(),
+            Kind::Gram => return OF_GRAM.into(),
             Kind::ConvergeSense | Kind::GramDynamic | Kind::MetaTools => &OF_META_TOOLS,
         };
         let general = OF_HTTP.iter().filter(|general| has_url && own.iter().all(|own| own.key != general.key));
@@ -151,7 +184,7 @@ impl Kind {
     }
 
     pub fn speaks_mcp(self) -> bool {
-        !matches!(self, Kind::Bridge | Kind::Jarvis)
+        !matches!(self, Kind::Bridge | Kind::Jarvis) && !self.may_lack_url()
     }
 
     /// The kinds that have the setting `key`.

@@ -39,6 +39,8 @@ pub struct Config {
     pub warnings: Vec<Diagnosis>,
     /// The files whose change could change this.
     pub files: Vec<PathBuf>,
+    /// Those of hand-written tools.
+    pub folders: Vec<PathBuf>,
 }
 
 #[derive(Clone)]
@@ -75,6 +77,7 @@ impl Loader {
         let searches = self.searches;
         config.files.push(self.places.trust_file());
         let mut found = self.selection.typed.clone();
+        found.iter_mut().for_each(Entry::read_tool_files);
         let ours = [self.places.project_file(), self.places.user_file()];
         let given = self.selection.file.clone();
         for path in given.iter().chain(ours.iter().filter(|path| Some(*path) != given.as_ref())) {
@@ -102,6 +105,7 @@ impl Loader {
         config.warnings.extend(self.awaiting_warning(&config.curation));
         config.warnings.extend(self.hidden_toolsets(&config.curation));
         self.select(&mut config);
+        config.folders = config.entries.iter().filter_map(Entry::tool_folder).collect();
         let env_files =
             config.entries.iter().flat_map(|entry| [Some(&*entry.dotenv), entry.env_file.as_ref()]).flatten();
         config
@@ -225,6 +229,16 @@ impl Loader {
     pub fn approve(&mut self, entry: &Entry) -> Result<(), Diagnosis> {
         self.store_approval(entry, true)
             .inspect_err(|_| self.granted.get_or_insert_default().extend(Approval::of(entry)))
+    }
+
+    /// Keeps `entry` approved once it has `file`, which the user has written through us.
+    pub fn approve_with(&mut self, entry: &Entry, file: &super::ToolFile) -> Result<(), Diagnosis> {
+        let tool_files = entry.tool_files.iter().filter(|old| old.path != file.path).chain([file]).cloned().collect();
+        if entry.origin().scope == Scope::Project {
+            self.approve(&Entry { tool_files, ..entry.clone() })
+        } else {
+            Ok(())
+        }
     }
 
     pub fn revoke(&mut self, entry: &Entry) -> Result<(), Diagnosis> {

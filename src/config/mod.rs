@@ -25,6 +25,7 @@ mod rewrite;
 mod snippet;
 mod source;
 mod template;
+mod tool_file;
 mod trust;
 
 pub use credentials::{Literal, Variables, variable_name};
@@ -40,6 +41,7 @@ pub use rewrite::Destination;
 pub use snippet::read_snippet;
 pub use source::{Look, Setting};
 pub use template::{Part, Template};
+pub use tool_file::{HandWritten, ToolFile};
 pub use trust::digest;
 
 /// The newest format of our own files that this version reads and writes.

@@ -40,7 +40,20 @@ impl Reader<'_> {
             return Err(entry.mistake("it must be a table of settings", "Give it a command or a url."));
         }
         let holder = entry.get("transport").filter(|nested| nested.is_map()).unwrap_or(entry);
-        let connection = self.connection(entry, holder)?;
+        let stated = entry.text_of("kind").filter(|_| self.is_ours()).and_then(|name| name.parse::<Kind>().ok());
+        if let Some(key) = REMOTE_KEYS.into_iter().find(|key| stated == Some(Kind::Custom) && entry.get(key).is_some())
+        {
+            return Err(entry.mistake(format!("{key} belongs in a tool's handler, and not with its folder"), ""));
+        }
+        if let Some(key) =
+            stated.and_then(Kind::main_setting).filter(|key| entry.text_of(key).is_none_or(str::is_empty))
+        {
+            return Err(entry.mistake(format!("it has no {key}"), ""));
+        }
+        let connection = match stated.filter(|kind| kind.may_lack_url() && entry.any(&["url", "command"]).is_none()) {
+            Some(_) => Connection::Remote(self.remote(holder, None, false)?),
+            None => self.connection(entry, holder)?,
+        };
         let kind = self.kind(entry, &connection)?;
         let possible =
             if self.is_ours() { kind.extras(matches!(connection, Connection::Remote(_))) } else { Vec::new() };
@@ -118,7 +131,7 @@ impl Reader<'_> {
             ("", Some(_), Some(url)) => Err(url.mistake("it has both a command and a url", "Keep one of them.")),
             ("" | "stdio" | "local", Some(command), _) => self.stdio(holder, command).map(Connection::Stdio),
             ("" | "http" | "streamablehttp" | "remote" | "sse", _, Some(url)) => {
-                self.remote(holder, url, kind == "sse" && holder.get("httpUrl").is_none()).map(Connection::Remote)
+                self.remote(holder, Some(url), kind == "sse" && holder.get("httpUrl").is_none()).map(Connection::Remote)
             }
             ("" | "stdio" | "local" | "http" | "streamablehttp" | "remote" | "sse", ..) => {
                 let misspelt = entry.members().iter().find(|(key, _)| {
@@ -245,9 +258,12 @@ impl Reader<'_> {
         Ok(Stdio { command: args.remove(0), args, env, cwd, env_file })
     }
 
-    fn remote(&self, holder: &Node, address: &Node, sse: bool) -> Result<Remote, Mistake> {
-        let url = self.template(address, "url", self.host.syntax)?;
-        if url.as_literal().is_some_and(|url| super::resolve::http_url(url).is_none()) {
+    fn remote(&self, holder: &Node, address: Option<&Node>, sse: bool) -> Result<Remote, Mistake> {
+        let url =
+            address.map(|address| self.template(address, "url", self.host.syntax)).transpose()?.unwrap_or_default();
+        if let Some(address) =
+            address.filter(|_| url.as_literal().is_some_and(|url| super::resolve::http_url(url).is_none()))
+        {
             return Err(
                 address.mistake("the url is not an http or https address", "For example: http://localhost:8000/mcp")
             );

@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::header::HeaderValue;
 use url::Url;
 
@@ -40,7 +39,6 @@ const BASE_ENVIRONMENT: [&str; 23] = [
     "NODE_EXTRA_CA_CERTS",
     "REQUESTS_CA_BUNDLE",
 ];
-const RESERVED_IN_URL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 /// What the user has typed for inputs and variables. It is kept in memory only.
 pub type Answers = HashMap<String, String>;
@@ -70,6 +68,15 @@ impl Entry {
         let definition = self.definition.as_ref().ok()?;
         let Connection::Stdio(Stdio { env_file: Some(path), .. }) = &definition.connection else { return None };
         Filler { entry: self, definition, answers: &Answers::new(), secrets: &mut Secrets::default() }.path(path).ok()
+    }
+
+    /// Where its hand-written tools are, if it has any.
+    pub fn tool_folder(&self) -> Option<PathBuf> {
+        let definition = self.definition.as_ref().ok()?;
+        let (_, folder) = definition.extras.iter().find(|(key, _)| key == "folder")?;
+        let path =
+            Filler { entry: self, definition, answers: &Answers::new(), secrets: &mut Secrets::default() }.path(folder);
+        Some(path.ok()?.components().collect())
     }
 
     /// The extra settings with every variable filled. Their credentials are added to `secrets`.
@@ -220,7 +227,7 @@ impl Filler<'_> {
                 && matches!(remote.url.parts().get(at + 1), Some(Part::Text(next)) if next.starts_with('@'));
             // Before the query a variable may be a whole address or path. Within it, it is one value.
             if !matches!(part, Part::Text(_)) && (text.contains('?') || is_password) {
-                text.extend(utf8_percent_encode(&value, RESERVED_IN_URL));
+                text.push_str(&crate::text::percent_encoded(&value));
             } else {
                 text.push_str(&value);
             }
@@ -232,7 +239,10 @@ impl Filler<'_> {
                 "For example: http://localhost:8000/mcp",
             )
         };
-        let mut url = http_url(&text).ok_or_else(invalid)?;
+        let unset = (text.is_empty() && self.definition.kind.may_lack_url())
+            .then(|| Url::parse(Address::NO_URL).ok())
+            .flatten();
+        let mut url = http_url(&text).or(unset).ok_or_else(invalid)?;
         for (name, value) in self.pairs(&remote.query, |name| Place::Value(name))? {
             url.query_pairs_mut().append_pair(&name, &value);
         }

@@ -36,18 +36,27 @@ pub fn read_snippet(text: &str, places: &Places) -> Result<Vec<(String, Definiti
         .ok_or_else(|| "It holds no server".into())
 }
 
-/// A gateway's kind, alone or before its address, with the variables that its vendor's guide uses.
+/// A kind, alone or before its address, document, folder or toolset, with the variables that its vendor's guide uses.
 fn from_kind(text: &str, places: &Places) -> Option<(Option<String>, Definition)> {
     let (kind, url) = text.split_once(' ').map_or((text, ""), |(kind, url)| (kind, url.trim()));
-    let kind = kind
-        .parse::<Kind>()
-        .ok()
-        .filter(|kind| *kind != Kind::Mcp && (url.is_empty() || url.starts_with("${") || http_url(url).is_some()))?;
-    let url = Template::ours(if url.is_empty() { kind.suggested_url() } else { url });
-    let suggested = kind.extras(true).into_iter().filter(|extra| !extra.suggestion.is_empty());
-    let extras = suggested.map(|extra| (extra.key.into(), Template::ours(extra.suggestion))).collect();
+    let is_address = url.is_empty() || url.starts_with("${") || http_url(url).is_some();
+    let kind = kind.parse::<Kind>().ok().filter(|kind| *kind != Kind::Mcp && (is_address || kind.may_lack_url()))?;
+    let suggested = kind
+        .extras(true)
+        .into_iter()
+        .filter(|extra| !extra.suggestion.is_empty())
+        .map(|extra| (extra.key, extra.suggestion));
+    let extras = kind
+        .main_setting()
+        .map(|key| (key, url))
+        .into_iter()
+        .chain(suggested)
+        .map(|(key, text)| (key.into(), Template::ours(text)))
+        .collect();
+    let name = Some(kind.name().into()).filter(|_| url.is_empty() || !kind.may_lack_url());
+    let url = Template::ours(if url.is_empty() || kind.may_lack_url() { kind.suggested_url() } else { url });
     let plain = Definition::new(Connection::Remote(Remote { url, ..Remote::default() }), &places.project);
-    Some((Some(kind.name().into()), Definition { kind, extras, ..plain }))
+    Some((name, Definition { kind, extras, ..plain }))
 }
 
 fn from_config(text: &str, places: &Places) -> Result<Vec<(Option<String>, Definition)>, String> {

@@ -130,6 +130,10 @@ impl Template {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.parts().iter().all(|part| *part == Part::Text(String::new()))
+    }
+
     pub fn parts(&self) -> &[Part] {
         &self.0
     }

@@ -45,7 +45,7 @@ impl RpcError {
                 ("The server does not know this method or tool.", "Check its capabilities and list its tools again.")
             }
             Some(Self::INVALID_PARAMS) => {
-                ("The server refused the tool's name or arguments.", "Compare the request with the tool's schema.")
+                ("The server refused the name, URI or arguments.", "Compare the request with what the server lists.")
             }
             Some(-32002) => ("The server has no such resource or tool.", "Check its URI or name, and list them again."),
             Some(Self::VISIT_FIRST) => {
@@ -255,11 +255,13 @@ impl Failure {
                 format!("No answer to {method} after {}", text::duration(*after)),
                 if *despite_progress {
                     "The server kept reporting progress, but passed the overall limit."
+                } else if method == "the call" {
+                    "It is busy or stuck."
                 } else {
                     "The server is busy or stuck, or wrote its answer without a newline and a flush."
                 },
                 match method.as_str() {
-                    "tools/call" | "invoke" | "resources/read" | "prompts/get" | "tasks/get" | "tasks/result" => {
+                    "tools/call" | "the call" | "resources/read" | "prompts/get" | "tasks/get" | "tasks/result" => {
                         "Read the server's log, or wait longer with --timeout. The tool may have run."
                     }
                     _ => "Check that this is an MCP server, or wait longer with --connect-timeout.",

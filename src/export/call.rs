@@ -137,7 +137,7 @@ pub fn server_flags(target: &Target, here: &Path) -> Vec<String> {
                     words.extend([&stdio.command].into_iter().chain(&stdio.args).map(|part| word("", part)));
                 }
                 Connection::Remote(remote) => {
-                    words.push(format!("--url {}", word("", &remote.url)));
+                    words.extend((!remote.url.is_empty()).then(|| format!("--url {}", word("", &remote.url))));
                     words.extend(
                         remote.headers.iter().map(|(name, value)| format!("-H {}", word(&format!("{name}: "), value))),
                     );
@@ -206,7 +206,7 @@ pub fn curl(source: &dyn Source, tool: &Tool, arguments: &Withholding, secrets: 
 struct Curl {
     url: String,
     options: Vec<String>,
-    body: String,
+    body: Option<String>,
 }
 
 impl Curl {
@@ -217,13 +217,21 @@ impl Curl {
             self.url,
             options.map(|option| format!(" \\\n  {option}")).collect::<String>()
         );
-        given(&program, ("--data-raw", "--data-binary @-"), &self.body, "")
+        self.body.as_ref().map_or_else(
+            || program.trim_end_matches([' ', '\n', '\\']).into(),
+            |body| given(&program, ("--data-raw", "--data-binary @-"), body, ""),
+        )
     }
 }
 
-fn request(Post { address, body }: &Post, script: &mut Script) -> Curl {
+fn request(Post { method, address, body }: &Post, script: &mut Script) -> Curl {
     // curl encodes these parts itself, so that a variable can hold the plain value.
     let (mut url, mut options) = (address.url.clone(), Vec::new());
+    match (method.as_str(), body) {
+        ("POST", Some(_)) | ("GET", None) => {}
+        ("HEAD", _) => options.push("--head".into()),
+        (other, _) => options.push(format!("-X {other}")),
+    }
     if !url.username().is_empty() || url.password().is_some() {
         let user = format!("{}:{}", url.username(), url.password().unwrap_or_default());
         options.push(format!("-u {}", script.spell(&percent_decode_str(&user).decode_utf8_lossy(), false)));
@@ -242,5 +250,12 @@ fn request(Post { address, body }: &Post, script: &mut Script) -> Curl {
         let line = if value.is_empty() { format!("{name};") } else { format!("{name}: {value}\n") };
         options.push(format!("-H {}", script.spell(&line, false)));
     }
-    Curl { url: script.spell(url.as_str(), false), options, body: script.spell(body, true) }
+    // A line break at the end is dropped from what is not JSON, so one is added.
+    let spelled = |body: &String| match json::check(body) {
+        _ if body.is_empty() => quoted(""),
+        Ok(_) => script.spell(body, true),
+        Err(_) => script.spell(&format!("{body}\n"), false),
+    };
+    let body = body.as_ref().map(spelled);
+    Curl { url: script.spell(url.as_str(), false), options, body }
 }

@@ -1,6 +1,7 @@
 //! Writing what we know in other programs' formats.
 
 pub mod call;
+pub mod overlay;
 mod servers;
 pub mod tools;
 

@@ -53,7 +53,11 @@ fn shareable(entries: &[Entry], native: Kind, notes: &mut Vec<String>) -> Vec<(S
     let (mut shared, mut taken) = (Vec::new(), Vec::new());
     for (name, definition) in entries.iter().filter_map(|entry| Some((&entry.name, entry.definition.as_ref().ok()?))) {
         // Hive's files often name a server that is plain MCP after all.
-        if !definition.extras.is_empty() || ![Kind::Mcp, Kind::Hive].contains(&definition.kind) {
+        let (optional, needed): (Vec<_>, Vec<_>) = definition
+            .extras
+            .iter()
+            .partition(|(key, _)| ["oauth.", "roots.", "prefer_tasks"].iter().any(|start| key.starts_with(start)));
+        if !needed.is_empty() || ![Kind::Mcp, Kind::Hive].contains(&definition.kind) {
             notes.push(format!(
                 "{name} is left out, as the format cannot say how to reach it; mcp-loupe serve can stand in front"
             ));
@@ -63,7 +67,10 @@ fn shareable(entries: &[Entry], native: Kind, notes: &mut Vec<String>) -> Vec<(S
             (![Kind::Mcp, native].contains(&definition.kind))
                 .then(|| format!("{name}: other hosts reach it only if its url is that of a Streamable HTTP server")),
         );
-        let (definition, literals) = definition.clone().rebased(Path::new("/")).without_credentials(name, &taken);
+        notes.extend(optional.iter().map(|(key, _)| format!("{name}: the format has no {key}")));
+        let (definition, literals) = Definition { extras: Vec::new(), ..definition.clone() }
+            .rebased(Path::new("/"))
+            .without_credentials(name, &taken);
         taken.extend(literals.clone());
         notes.extend(
             literals.iter().map(|literal| {

@@ -71,7 +71,8 @@ pub fn raw(tools: &[Arc<Tool>]) -> String {
 /// Whether `file` came from [`raw`] or [`markdown`], and so may be replaced.
 pub fn is_earlier_export(file: &[u8]) -> bool {
     let is_raw = |document: serde_json::Map<_, _>| {
-        document.len() == 1 && document.get("tools").is_some_and(|tools| tools[0]["urn"].is_string())
+        (document.len() == 1 && document.get("tools").is_some_and(|tools| tools[0]["urn"].is_string()))
+            || document.get("info").is_some_and(|info| info["title"] == super::overlay::TITLE)
     };
     file.starts_with(MARKDOWN_START.as_bytes()) || serde_json::from_slice(file).is_ok_and(is_raw)
 }

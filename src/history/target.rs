@@ -84,6 +84,9 @@ impl Target {
         match &self.whence {
             Whence::Demo => [self.name.as_str()].into(),
             Whence::File { path, name, .. } => [path.as_str(), name].into(),
+            Whence::Typed(fields) if let Some(typed) = self.typed().filter(|typed| typed.kind.may_lack_url()) => {
+                serde_json::json!([typed.rebased(Path::new("/")).target(), fields.get("url")])
+            }
             Whence::Typed(fields) if fields.contains_key("url") => {
                 serde_json::json!([fields["url"], fields.get("kind")])
             }

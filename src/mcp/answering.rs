@@ -121,6 +121,9 @@ impl Asker<'_> {
             (_, Some(relay), _) if relay.offers(&method, is_url_mode(params)) => relay.pass_on(&method, params).await,
             ("elicitation/create", ..) => self.elicit(params.unwrap_or(request)).await,
             ("sampling/createMessage", ..) => self.sample(params.unwrap_or(request)).await,
+            ("roots/list", ..) => {
+                Err((RpcError::METHOD_NOT_FOUND, "roots/list was not offered, as the entry has no roots".into()))
+            }
             _ => Err((RpcError::METHOD_NOT_FOUND, format!("{method} was not offered"))),
         }
     }

@@ -24,8 +24,9 @@ pub struct Raw {
 
 /// A request to `address`, which has all of its headers.
 pub struct Post {
+    pub method: reqwest::Method,
     pub address: Address,
-    pub body: String,
+    pub body: Option<String>,
 }
 
 /// The HTTP requests that make one call from scratch.
@@ -42,18 +43,18 @@ impl Post {
         let mut headers = web.all_headers(fetch);
         headers.retain(|(name, _)| name != "user-agent" || web.address.has_header(name));
         let url = if fetch.url == web.address.url { web.landed() } else { fetch.url.clone() };
-        let body = String::from_utf8_lossy(fetch.body.as_deref().unwrap_or_default()).into();
-        Post { address: Address { url, headers, ..web.address.clone() }, body }
+        let body = fetch.body.as_ref().map(|body| String::from_utf8_lossy(body).into());
+        Post { method: fetch.method.clone(), address: Address { url, headers, ..web.address.clone() }, body }
     }
 }
 
 impl Recipe {
     pub fn of(web: &Web, call: Post) -> Recipe {
         let token = web.address.key_exchange.as_ref().map(|exchange| {
-            let Fetch { headers, body, .. } = exchange.request();
-            let body = String::from_utf8_lossy(&body.unwrap_or_default()).into();
+            let Fetch { method, headers, body, .. } = exchange.request();
+            let body = body.map(|body| String::from_utf8_lossy(&body).into());
             (
-                Post { address: Address { headers, ..exchange.address(&web.address) }, body },
+                Post { method, address: Address { headers, ..exchange.address(&web.address) }, body },
                 exchange.token_field.clone(),
             )
         });

@@ -151,12 +151,28 @@ impl ToolResult {
     /// An MCP result for an answer that is none: `lead` as a first text, and `data` as text and as structured content.
     pub fn of_data(lead: Option<&str>, data: Option<Json>, is_error: bool, remarks: &Remarks) -> ToolResult {
         let json = data.map(|data| json::compact(data.raw()));
-        let block = |text: &str| ObjectWriter::default().text("type", "text").text("text", text).finish();
         let text = data.and_then(Json::text).or(json.as_deref().map(Into::into));
-        let blocks: Vec<_> = lead.into_iter().chain(text.as_deref()).map(block).collect();
+        ToolResult::of_blocks(
+            lead,
+            text.as_deref().map(text_block),
+            json.as_deref().filter(|json| json.starts_with('{')),
+            is_error,
+            remarks,
+        )
+    }
+
+    /// `block` and `structured` are JSON.
+    pub fn of_blocks(
+        lead: Option<&str>,
+        block: Option<String>,
+        structured: Option<&str>,
+        is_error: bool,
+        remarks: &Remarks,
+    ) -> ToolResult {
+        let blocks: Vec<_> = lead.map(text_block).into_iter().chain(block).collect();
         let result = ObjectWriter::default()
             .raw("content", &format!("[{}]", blocks.join(",")))
-            .optional("structuredContent", json.as_deref().filter(|json| json.starts_with('{')))
+            .optional("structuredContent", structured)
             .optional("isError", is_error.then_some("true"));
         ToolResult::written(remarks.add_to(result, None))
     }
@@ -200,6 +216,10 @@ impl ToolResult {
 /// Leniently, so that `"isError": "true"` does not pass for success.
 pub fn says_error(result: Json) -> bool {
     result.present("isError").is_some_and(|flag| !matches!(flag.raw(), b"false" | b"0" | b"\"false\"" | b"\"\""))
+}
+
+fn text_block(text: &str) -> String {
+    ObjectWriter::default().text("type", "text").text("text", text).finish()
 }
 
 fn string(holder: Json, key: &str) -> Option<String> {

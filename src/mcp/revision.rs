@@ -12,9 +12,11 @@ impl Revision {
     /// The only revision with batches.
     pub const BATCHING: Revision = Revision("2025-03-26");
     pub const OLDEST: Revision = Revision("2024-11-05");
-    /// Neither is a revision of MCP, and neither can be pinned: they say how a gateway is spoken to.
+    /// These are no revisions of MCP, and cannot be pinned: they say how another kind of source is spoken to.
     pub const PLAIN: Revision = Revision("JSON-RPC");
     pub const REST: Revision = Revision("REST");
+    pub const OPENAPI: Revision = Revision("OpenAPI");
+    pub const CUSTOM: Revision = Revision("custom");
     pub const ALL: [Revision; 5] =
         [Self::MODERN, Self::NEWEST_LEGACY, Revision("2025-06-18"), Self::BATCHING, Self::OLDEST];
 

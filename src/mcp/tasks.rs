@@ -10,6 +10,8 @@ use crate::diagnose::{Diagnosis, Failure, RpcError};
 use crate::json::{Index, Json, ObjectWriter};
 use crate::{limits, text};
 
+/// Looking is harmless, so a failed look is tried again this often.
+const POLL_TRIES: u32 = 4;
 const USUAL_PAUSE: Duration = Duration::from_secs(1);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
@@ -57,8 +59,18 @@ impl Client {
         if let Err(Failure::Cancelled | Failure::TimedOut { .. }) = outcome {
             let uncancelled = Control { cancel: Default::default(), ..control.clone() };
             let _ = Task { control: &uncancelled, ..task }.ask("tasks/cancel", None, limits::PROBE_TIMEOUT).await;
+            return outcome;
         }
-        outcome
+        outcome.map_err(|failure| match failure {
+            Failure::Network { .. } | Failure::NoAnswer | Failure::Http { .. } => {
+                let fix = format!(
+                    "The task may go on. To look again: request tasks/get '{}'",
+                    ObjectWriter::default().text("taskId", &task.id).finish()
+                );
+                failure.explained(Diagnosis { fix, ..failure.diagnosis() })
+            }
+            _ => failure,
+        })
     }
 }
 
@@ -107,7 +119,17 @@ impl Task<'_> {
         }
         *waited += pause;
         tokio::time::sleep(pause).await;
-        let answer = self.ask("tasks/get", None, self.client.settings.call_timeout).await?;
+        let mut tries = 1..=POLL_TRIES;
+        let answer = loop {
+            match self.ask("tasks/get", None, self.client.settings.call_timeout).await {
+                Err(Failure::Network { .. } | Failure::NoAnswer | Failure::Http { status: 429 | 500.., .. })
+                    if let Some(tried) = tries.next() =>
+                {
+                    tokio::time::sleep(pause * tried).await
+                }
+                outcome => break outcome?,
+            }
+        };
         Index::shallow(answer.result().shared(), 3).map_err(|_| Failure::NoAnswer)
     }
 

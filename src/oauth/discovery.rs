@@ -165,7 +165,7 @@ pub async fn discover(reach: Reach<'_>, stored: &Stored) -> Result<Discovered, F
     let held =
         stored.login.as_ref().filter(|login| login.issuer == issuer.issuer).map_or(&[][..], |login| &login.scopes);
     let supported = found.as_ref().and_then(|found| found.scopes_supported.clone());
-    let is_told = !stored.challenged_scopes.is_empty() || !stored.lacking_scopes.is_empty();
+    let is_told = !stored.challenged_scopes.is_empty() || !(stored.lacking_scopes.is_empty() || held.is_empty());
     let first = setup.get("scopes").map(words).or(supported.filter(|_| !is_told));
     let mut scopes = union(&[held, first.as_ref().unwrap_or(&stored.challenged_scopes), &stored.lacking_scopes]);
     let offline = "offline_access";

@@ -62,11 +62,18 @@ impl AsyncHttpClient<'_> for Sender {
         let fetch = Fetch { headers: headers.collect(), ..Fetch::post(url, "", request.body().clone().into()) };
         Box::pin(async move {
             let answer = Reach { setup: &setup, reporter: &reporter }.send(step, fetch).await.map_err(Unsent)?;
-            let mut response = HttpResponse::new(answer.body.into());
+            let mut response = HttpResponse::new(with_numeric_life(&answer.body).unwrap_or(answer.body.into()));
             *response.status_mut() = answer.status.try_into().unwrap_or_default();
             Ok(response)
         })
     }
+}
+
+/// Some large providers give `expires_in` as a string, which the library refuses.
+fn with_numeric_life(answer: &[u8]) -> Option<Vec<u8>> {
+    let mut answer: serde_json::Value = serde_json::from_slice(answer).ok()?;
+    answer["expires_in"] = answer.get("expires_in")?.as_str()?.parse::<u64>().ok()?.into();
+    Some(answer.to_string().into())
 }
 
 /// The parameters of `private_key_jwt`, if the entry has a key.
@@ -138,16 +145,21 @@ pub async fn redeem(reach: Reach<'_>, login: Login, grant: Grant) -> Result<Logi
     let tokens = outcome.map_err(|error| match error {
         RequestTokenError::Request(Unsent(failure)) => failure.into(),
         RequestTokenError::ServerResponse(said) => Denied {
-            is_final: matches!(
-                said.error(),
-                BasicErrorResponseType::InvalidGrant | BasicErrorResponseType::InvalidClient
-            ),
+            // A configured secret may only be mistyped.
+            is_final: *said.error() == BasicErrorResponseType::InvalidGrant
+                || (known.is_ours && *said.error() == BasicErrorResponseType::InvalidClient),
             failure: refusal(
                 format!("{} says {}", login.issuer, crate::text::excerpt(&said.to_string(), 500)),
                 "",
                 "Check the entry's oauth settings.",
             ),
         },
+        RequestTokenError::Parse(error, _) => refusal(
+            format!("The answer of {url} is not one of OAuth"),
+            format!("Reading it failed: {error}."),
+            "Read it in the wire log.",
+        )
+        .into(),
         _ => refusal(format!("{url} gave no token"), "Its answer is not one of OAuth.", "Read it in the wire log.")
             .into(),
     })?;

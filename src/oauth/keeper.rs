@@ -29,13 +29,7 @@ impl Keeper {
         Arc::new(keeper)
     }
 
-    /// A login of another client than the configured one is not this entry's.
-    fn fits(&self, login: &Login) -> bool {
-        self.setup.get("client_id").is_none_or(|id| id == login.client.id)
-    }
-
     fn adopt(&self, login: Option<Login>) -> Option<String> {
-        let login = login.filter(|login| self.fits(login));
         login.iter().for_each(|login| {
             self.reporter.monitor.learn_secrets(|secrets| secrets.add(crate::wire::ISSUED, &login.access_token))
         });
@@ -58,6 +52,10 @@ impl Keeper {
             login.renew_at.is_some_and(|due| due <= jiff::Timestamp::now().as_second()) && login.refresh_token.is_some()
         };
         let token = self.token_in_use();
+        // A logout elsewhere counts here too.
+        if token.is_some() && !self.setup.is_machine() && !self.setup.vault.exists() {
+            return self.adopt(None);
+        }
         if self.current.lock().as_ref().is_some_and(is_due) {
             // If that fails, the old one may still do. If it does not, the failure comes again and is reported.
             let _ = self.renewed(token, None).await;
@@ -100,7 +98,7 @@ impl Keeper {
             return Ok(self.adopt(None));
         }
         let mut turn = self.setup.vault.take_turn().await?;
-        let stored = turn.stored.login.clone().filter(|login| self.fits(login));
+        let stored = turn.stored.login.clone();
         let is_due = stored
             .as_ref()
             .and_then(|login| login.renew_at)
@@ -117,11 +115,21 @@ impl Keeper {
             Some((token, login)) if !lacks_scope => match grant::redeem(reach, login, Grant::Refresh(token)).await {
                 Ok(login) => login,
                 Err(denied) if denied.is_final => {
-                    self.reporter.remark(&format!("the login has ended: {}", denied.failure.diagnosis().what));
+                    self.reporter.warn(Diagnosis::new(
+                        "The login has ended",
+                        format!("At its refresh, {}.", denied.failure.diagnosis().what),
+                        "",
+                    ));
                     turn.stored.login = None;
                     return turn.save().map(|()| self.adopt(None));
                 }
-                Err(denied) => return Err(at_step("the refresh")(denied.failure)),
+                // A new login would mend this too.
+                Err(denied) => {
+                    let diagnosis = at_step("the refresh")(denied.failure).diagnosis();
+                    let refused = Failure::Http { status: 401, body: Default::default(), challenge: None };
+                    return Err(refused
+                        .explained(Diagnosis { fix: format!("{} Or log in again.", diagnosis.fix), ..diagnosis }));
+                }
             },
             _ => return Ok(None),
         };

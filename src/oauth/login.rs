@@ -53,18 +53,14 @@ async fn authorization_endpoint(reach: Reach<'_>, found: &Discovered) -> Result<
     reach.admitted(authorization_endpoint.as_ref().ok_or_else(no_endpoint)?).await
 }
 
+/// Each login registers anew: a server that has forgotten a client says so only in the browser, and never calls back.
 async fn client(reach: Reach<'_>, found: &Discovered, stored: &Stored) -> Result<(Client, Callback), Failure> {
     let configured = registration::configured(reach, &found.issuer, stored.login.as_ref())?;
-    let own_uri = reach.setup.get("redirect_uri");
-    let earlier = stored.login.as_ref().filter(|login| configured.is_none() && login.issuer == found.issuer.issuer);
-    // A registration names its scopes and its address, so it is good only for those.
-    if let Some(login) = earlier.filter(|login| found.scopes.iter().all(|scope| login.scopes.contains(scope)))
-        && let Some(uri) = login.client.redirect_uri.as_deref().filter(|uri| own_uri.is_none_or(|own| own == *uri))
-        && let Ok(callback) = Callback::at(uri).await
-    {
-        return Ok((login.client.clone(), callback));
-    }
-    let callback = if let Some(uri) = own_uri { Callback::at(uri).await } else { Callback::on_free_port().await };
+    let callback = if let Some(uri) = reach.setup.get("redirect_uri") {
+        Callback::at(uri).await
+    } else {
+        Callback::on_free_port().await
+    };
     let unheard =
         |error| Diagnosis::new(format!("Cannot listen for the callback: {error}"), "", "Check oauth.redirect_uri.");
     let callback = callback.map_err(|error| Failure::config(unheard(error)))?;

@@ -37,8 +37,16 @@ impl Setup {
         let mut url = server.url.clone();
         url.set_fragment(None);
         let _ = url.set_username("").and(url.set_password(None));
+        // Entries that would be someone else to the server share no login.
+        let own_header = server
+            .headers
+            .iter()
+            .find(|(name, _)| name.eq_ignore_ascii_case("authorization"))
+            .map(|(_, value)| value.as_str());
+        let [client, issuer, grant] = ["oauth.client_id", "oauth.issuer", "oauth.grant"].map(|key| extras.get(key));
+        let identity = [client, issuer, grant.filter(|grant| *grant != "authorization_code"), own_header];
         Setup {
-            vault: Vault::of(&url, data_folder),
+            vault: Vault::of(&url, &identity, data_folder),
             server: url,
             ca_file: server.ca_file.clone(),
             extras: extras.clone(),

@@ -67,6 +67,6 @@ pub async fn register(
             .filter(|secret| !secret.is_empty() && method != Some("none"))
             .map(String::from),
         posts_secret: method == Some(POST),
-        redirect_uri: Some(redirect_uri.into()),
+        is_ours: true,
     })
 }

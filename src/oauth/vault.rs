@@ -21,8 +21,8 @@ pub struct Client {
     pub secret: Option<String>,
     /// The secret goes in the body, and not in a Basic header.
     pub posts_secret: bool,
-    /// Present if we registered it.
-    pub redirect_uri: Option<String>,
+    /// We registered it ourselves.
+    pub is_ours: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -60,11 +60,12 @@ pub struct Turn {
 }
 
 impl Vault {
-    pub(super) fn of(server: &Url, data_folder: &Path) -> Vault {
+    pub(super) fn of(server: &Url, identity: &[Option<&str>], data_folder: &Path) -> Vault {
         let place = serde_json::json!([
             server.origin().ascii_serialization(),
             server.path().trim_end_matches('/'),
-            server.query()
+            server.query(),
+            identity
         ]);
         Vault(data_folder.join("tokens").join(format!("{}.json", config::digest(&place))))
     }
@@ -86,6 +87,10 @@ impl Vault {
             }
             outcome => outcome.map_err(|error| self.failure(error)),
         }
+    }
+
+    pub(super) fn exists(&self) -> bool {
+        self.0.exists()
     }
 
     pub fn access_token(&self) -> Option<String> {

@@ -63,7 +63,7 @@ impl Offer {
 
     fn looks_like(&self, other: &Offer) -> bool {
         let same = |((name, tool), (other_name, other)): (&Offered, &Offered)| {
-            name == other_name && tool.raw == other.raw && tool.variation() == other.variation()
+            name == other_name && tool.is_unchanged_from(other)
         };
         self.tools.len() == other.tools.len() && self.tools.iter().zip(&other.tools).all(same)
     }
@@ -231,7 +231,7 @@ impl Gateway {
         let mut watcher = Watcher::new()
             .inspect_err(|error| report("config", &Diagnosis::new(format!("Changes will be missed: {error}"), "", "")))
             .ok();
-        watcher.iter_mut().for_each(|watcher| _ = watcher.watch(&config.files, &[]));
+        watcher.iter_mut().for_each(|watcher| _ = watcher.watch(&config.files, &config.folders));
         let (mut reported, mut said) = (0, config.warnings);
         loop {
             let files_changed = async {
@@ -242,7 +242,7 @@ impl Gateway {
                 () = monitor.changed() => {}
                 Some(()) = files_changed => {
                     let config = tokio::task::block_in_place(|| loader.load());
-                    watcher.iter_mut().for_each(|watcher| _ = watcher.watch(&config.files, &[]));
+                    watcher.iter_mut().for_each(|watcher| _ = watcher.watch(&config.files, &config.folders));
                     let now = [self.apply(&config), config.errors, config.warnings].concat();
                     now.iter().filter(|problem| !said.contains(problem)).for_each(|problem| report("config", problem));
                     said = now;

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use futures_util::future::BoxFuture;
+
 use parking_lot::Mutex;
 
 use super::{Connecting, Later, Line, Source, Tools};
@@ -66,7 +66,7 @@ impl Jarvis {
             DIALECTS.into_iter().filter(|dialect| how.extras.get("dialect").is_none_or(|name| name == dialect.name))
         {
             jarvis.dialect = dialect;
-            match jarvis.page(0).await {
+            match jarvis.page(how.extras.get("namespace"), 0).await {
                 Ok(page) => {
                     jarvis.info.facts.push(("Dialect", format!("{}, at {}", dialect.name, dialect.path)));
                     jarvis.info.facts.extend(how.extras.get("namespace").map(|name| ("Namespace", name.into())));
@@ -91,9 +91,9 @@ impl Jarvis {
         Err(Failure::protocol(diagnosis.with_evidence(tried.join("\n"))))
     }
 
-    async fn page(&self, offset: usize) -> Result<Index, Failure> {
+    async fn page(&self, namespace: Option<&str>, offset: usize) -> Result<Index, Failure> {
         let mut url = below(&self.web.address.url, self.dialect.path);
-        let filter = self.extras.get("namespace").map(|name| (self.dialect.filter, name.to_owned()));
+        let filter = namespace.map(|name| (self.dialect.filter, name.to_owned()));
         let paging = [("limit", PAGE.to_string()), ("offset", offset.to_string())];
         for (name, value) in
             filter.into_iter().chain(paging.into_iter().filter(|_| self.dialect.always_pages || offset > 0))
@@ -125,9 +125,12 @@ impl Jarvis {
     }
 
     async fn list_all(&self) -> Result<Tools, Failure> {
+        let (first, namespace) = (self.first_page.lock().take(), self.extras.get("namespace"));
+        self.list_from(if let Some(first) = first { first } else { self.page(namespace, 0).await? }, namespace).await
+    }
+
+    async fn list_from(&self, mut page: Index, namespace: Option<&str>) -> Result<Tools, Failure> {
         let (mut tools, mut names, mut offset, mut bytes) = (Vec::new(), HashSet::new(), 0, 0);
-        let first = self.first_page.lock().take();
-        let mut page = if let Some(first) = first { first } else { self.page(0).await? };
         let warn = |what: &str, why: String| self.web.reporter.warn(Diagnosis::new(what, why, ""));
         for _ in 0..limits::PAGES {
             let (total, known) = (page.root().get("total").and_then(Json::number::<usize>), tools.len());
@@ -143,7 +146,7 @@ impl Jarvis {
             let next = match total {
                 Some(total) if offset >= total && tools.len() > known => return Ok(tools),
                 _ if tools.len() == known || bytes > limits::MESSAGE_BYTES => None,
-                _ => Some(self.page(offset).await),
+                _ => Some(self.page(namespace, offset).await),
             };
             match (next, total) {
                 (Some(Ok(next)), _) => page = next,
@@ -162,6 +165,52 @@ impl Jarvis {
         }
         warn("The tool list is incomplete", format!("Jarvis gave only {} of the tools that it counts.", tools.len()));
         Ok(tools)
+    }
+
+    async fn lists(&self, name: &str, namespace: &str) -> Result<bool, Failure> {
+        let first = self.page(Some(namespace), 0).await?;
+        Ok(self.list_from(first, Some(namespace)).await?.iter().any(|tool| tool.name == name))
+    }
+
+    /// Posts a tool's definition, and makes sure that it is listed then.
+    pub async fn register(&self, name: &str, definition: &str) -> Result<(), Failure> {
+        let refused =
+            |what: String, fix: &str| Failure::config(Diagnosis::new(format!("{what}, so nothing was sent"), "", fix));
+        let (namespace, _) = name
+            .split_once('.')
+            .ok_or_else(|| refused(format!("{name} has no namespace"), "Name it as in lab.cache.flush."))?;
+        if self.dialect != DIALECTS[0] {
+            return Err(refused("Only the guide's dialect, at /api/tools, has a way to register".into(), ""));
+        }
+        if self.lists(name, namespace).await? {
+            return Err(refused(
+                format!("The host has {name} already"),
+                "Jarvis documents no way to change a tool; choose another name.",
+            ));
+        }
+        let fetch = Fetch::post(
+            below(&self.web.address.url, self.dialect.path),
+            JSON,
+            json::compact(definition.as_bytes()).into(),
+        );
+        let reply = self
+            .web
+            .exchange(&fetch, Errand::new("register", name, self.settings.call_timeout))
+            .await?
+            .accepted()
+            .map_err(|failure| {
+                failure.explained(Diagnosis {
+                    why: "The host has refused the definition.".into(),
+                    fix: "Read its answer.".into(),
+                    ..failure.diagnosis()
+                })
+            })?;
+        let unlisted =
+            Diagnosis::new(format!("The host took {name}, but does not list it"), "Its answer is below.", "");
+        self.lists(name, namespace)
+            .await?
+            .then_some(())
+            .ok_or_else(|| Failure::protocol(unlisted.with_evidence(text::excerpt_bytes(&reply, 500))))
     }
 
     fn body(&self, tool: &str, arguments: &str) -> String {
@@ -242,6 +291,10 @@ impl Source for Jarvis {
         Ok(Recipe::of(&self.web, Post::of(&self.web, &self.invocation(self.body(&tool.name, arguments).into()))))
     }
 
+    fn jarvis(&self) -> Option<&Jarvis> {
+        Some(self)
+    }
+
     fn line(&self) -> &dyn Line {
         self
     }
@@ -256,10 +309,6 @@ impl Line for Jarvis {
             .ok_or("Jarvis speaks no JSON-RPC; only tools/call can be sent, as its invoke")
     }
 
-    fn renumbered(&self, request: &Bytes) -> String {
-        String::from_utf8_lossy(request).into()
-    }
-
     fn headers_for(&self, message: &Bytes, _: Option<&Tool>) -> Option<Pairs> {
         Some(self.web.all_headers(&self.invocation(message.clone())))
     }
@@ -267,13 +316,5 @@ impl Line for Jarvis {
     fn send_raw<'a>(&'a self, raw: Raw, _: Option<&'a Tool>, control: &'a Control) -> Later<'a, Option<Bytes>> {
         let fetch = Fetch { overrides: raw.overrides, ..self.invocation(raw.message) };
         Box::pin(async { Ok(Some(self.invoke(fetch, control).await?.raw)) })
-    }
-
-    fn changed(&self) -> Later<'_, ()> {
-        Box::pin(std::future::pending())
-    }
-
-    fn close(&self) -> BoxFuture<'_, ()> {
-        Box::pin(async {})
     }
 }

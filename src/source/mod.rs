@@ -1,10 +1,14 @@
 //! Where tools come from. Everything above this module sees a server only as a [`Source`].
 
 mod bridge;
+mod custom;
+mod gram;
 mod hive;
 mod jarvis;
 mod mcp;
 mod meta;
+mod openapi;
+mod rest;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -12,8 +16,11 @@ use std::sync::Arc;
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 
+pub use gram::{Direction, Plan};
+pub use openapi::name_from_extension;
+
 use crate::catalog::Tool;
-use crate::config::{Extras, Kind};
+use crate::config::{Entry, Extras, Kind, Tuning};
 use crate::diagnose::{Diagnosis, Failure};
 use crate::json::Json;
 use crate::mcp::{Client, Control, Front, Raw, Recipe, ServerInfo, Settings, ToolResult};
@@ -53,33 +60,59 @@ pub trait Source: Send + Sync {
         None
     }
 
-    fn line(&self) -> &dyn Line;
+    fn gram(&self) -> Option<&gram::Gram> {
+        None
+    }
+
+    fn jarvis(&self) -> Option<&jarvis::Jarvis> {
+        None
+    }
+
+    fn line(&self) -> &dyn Line {
+        &NoLine
+    }
 }
 
 /// The connection beneath a source, which also takes messages that the user has written.
 pub trait Line: Send + Sync {
     /// A request as it would be sent next, for the user to edit.
-    fn compose(&self, method: &str, params: Json) -> Result<String, &'static str>;
-
+    fn compose(&self, _method: &str, _params: Json) -> Result<String, &'static str> {
+        Err(NO_MESSAGES)
+    }
     /// An earlier request, made fit to be sent again.
-    fn renumbered(&self, request: &Bytes) -> String;
-
+    fn renumbered(&self, request: &Bytes) -> String {
+        String::from_utf8_lossy(request).into()
+    }
     /// The HTTP headers that `message` would have. `tool` is the one that it calls, here and below.
-    fn headers_for(&self, message: &Bytes, tool: Option<&Tool>) -> Option<Pairs>;
-
+    fn headers_for(&self, _message: &Bytes, _tool: Option<&Tool>) -> Option<Pairs> {
+        None
+    }
     /// Gives the result, or none for a message that expects no answer.
-    fn send_raw<'a>(&'a self, raw: Raw, tool: Option<&'a Tool>, control: &'a Control) -> Later<'a, Option<Bytes>>;
-
+    fn send_raw<'a>(&'a self, _raw: Raw, _tool: Option<&'a Tool>, _control: &'a Control) -> Later<'a, Option<Bytes>> {
+        Box::pin(async { Err(Failure::config(Diagnosis::new(NO_MESSAGES, "", ""))) })
+    }
     /// Waits until the list may have changed, or fails when the connection has ended.
-    fn changed(&self) -> Later<'_, ()>;
-
-    fn close(&self) -> BoxFuture<'_, ()>;
+    fn changed(&self) -> Later<'_, ()> {
+        Box::pin(std::future::pending())
+    }
+    fn close(&self) -> BoxFuture<'_, ()> {
+        Box::pin(async {})
+    }
 }
+
+const NO_MESSAGES: &str = "This kind of server takes no raw messages";
+
+/// For a source that holds no connection.
+struct NoLine;
+
+impl Line for NoLine {}
 
 /// All that it takes to connect.
 #[derive(Clone, Copy)]
 pub struct Connecting<'a> {
     pub kind: Kind,
+    pub entry: &'a Entry,
+    pub flags: Tuning,
     pub endpoint: &'a Endpoint,
     pub extras: &'a Extras,
     pub settings: &'a Settings,
@@ -143,6 +176,9 @@ pub async fn connect(how: Connecting<'_>) -> Result<Arc<dyn Source>, Failure> {
         Kind::Mcp if bridge::is_likely(how.endpoint) => Arc::new(bridge::Bridge::by_plain_url(how).await?),
         Kind::Mcp => Arc::new(how.client(None, how.extras.get("handshake") != Some("false")).await?),
         Kind::Jarvis => Arc::new(jarvis::Jarvis::connect(how).await?),
+        Kind::OpenApi => Arc::new(openapi::OpenApi::connect(how).await?),
+        Kind::Custom => Arc::new(custom::Custom::connect(how)?),
+        Kind::Gram => Arc::new(gram::Gram::connect(how).await?),
         Kind::Hive => Arc::new(hive::connect(how).await?),
         Kind::ConvergeSense | Kind::GramDynamic | Kind::MetaTools => Arc::new(meta::Meta::connect(how).await?),
     })

@@ -61,6 +61,13 @@ impl Address {
         Address { url, headers: Vec::new(), ca_file: None, sse: false, key_exchange: None, oauth: None }
     }
 
+    /// For a kind of server that may find its own.
+    pub const NO_URL: &str = "about:blank";
+
+    pub fn has_url(&self) -> bool {
+        self.url.has_host()
+    }
+
     pub fn has_header(&self, name: &str) -> bool {
         self.headers.iter().any(|(own, _)| own.eq_ignore_ascii_case(name))
     }

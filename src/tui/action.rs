@@ -102,6 +102,7 @@ pub enum Curate {
     ExportCatalog,
     ExportRaw,
     ExportMarkdown,
+    ExportOverlay,
     Snippet,
     /// To the suggestion at this position; with none, the orphan is deleted.
     Reattach(Option<usize>),
@@ -188,7 +189,18 @@ pub enum Action {
     Iterate(Iterate),
     Probe(Probe),
     Session(Session),
+    Publish(Publish),
     Subscribe,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Publish {
+    WriteTool,
+    EditTool,
+    Register,
+    /// By its position among the Jarvis hosts.
+    RegisterAt(usize),
+    Sync(crate::source::Direction),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -249,7 +261,7 @@ impl Context {
             Context::Form => "In a form",
             Context::RowMenu => "In a row's menu",
             Context::Question => "In a server's question",
-            Context::ServerForm => "Adding or editing a server",
+            Context::ServerForm => "Adding or editing a server or a tool",
             Context::Variation => "In a variation",
             Context::Credential => "Saving a credential for a project",
             Context::Document => "In a result, schema or other document",

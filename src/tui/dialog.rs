@@ -127,6 +127,7 @@ pub enum Deed {
     DeleteToolset,
     Erase(CallId),
     Consent(Question),
+    Sync(Box<super::app::Planned>),
     SendRaw(String, Raw),
     StartFor(Box<(Entry, Recalled)>),
     /// Those that it has waiting, as they were shown.
@@ -140,6 +141,7 @@ pub enum Dialog {
     Confirm { title: String, rows: usize, viewer: Viewer, deed: Deed },
     Server(Box<ServerForm>),
     Composer(Box<Composer>),
+    Tool(Box<super::tool_form::ToolForm>),
     InnerJson(Box<InnerJson>),
     Reader { title: String, viewer: Viewer },
     Question { question: Question, form: Box<Form> },
@@ -179,6 +181,7 @@ impl Dialog {
         match self {
             Dialog::Question { form, .. } => Some(form),
             Dialog::Server(server) => Some(&server.form),
+            Dialog::Tool(tool) => Some(&tool.form),
             Dialog::Composer(composer) => Some(&composer.form),
             Dialog::InnerJson(inner) => Some(&inner.form),
             _ => None,
@@ -189,6 +192,7 @@ impl Dialog {
         match self {
             Dialog::Question { form, .. } => Some(form),
             Dialog::Server(server) => Some(&mut server.form),
+            Dialog::Tool(tool) => Some(&mut tool.form),
             Dialog::Composer(composer) => Some(&mut composer.form),
             Dialog::InnerJson(inner) => Some(&mut inner.form),
             _ => None,
@@ -202,7 +206,9 @@ impl Dialog {
             Dialog::Prompt { purpose: Purpose::Login(_), .. } => vec![Context::Login, Context::Picking, Context::Text],
             Dialog::Menu(_) | Dialog::Prompt { .. } => vec![Context::Picking, Context::Text],
             Dialog::Confirm { .. } => vec![Context::Confirming, Context::List],
-            Dialog::Server(server) => [server.form.contexts(), vec![Context::ServerForm]].concat(),
+            Dialog::Server(_) | Dialog::Tool(_) => {
+                [self.form().map(Form::contexts).unwrap_or_default(), vec![Context::ServerForm]].concat()
+            }
             Dialog::Composer(_) | Dialog::InnerJson(_) => self.form().map(Form::contexts).unwrap_or_default(),
             Dialog::Reader { .. } => vec![Context::Document, Context::List, Context::Reading],
             Dialog::Question { form, .. } => [form.contexts(), vec![Context::Question]].concat(),
@@ -230,7 +236,7 @@ impl Dialog {
             Dialog::Confirm { rows, .. } => centred(screen, CONFIRM_WIDTH, (*rows).min(100) as u16 + 4),
             Dialog::Server(server) => centred(screen, 96, (server.form.wanted_height() + 2).clamp(24, 34) as u16),
             Dialog::InnerJson(_) => centred(screen, 84, 24),
-            Dialog::Reader { .. } | Dialog::Composer(_) => centred(screen, 100, 38),
+            Dialog::Reader { .. } | Dialog::Composer(_) | Dialog::Tool(_) => centred(screen, 100, 38),
             Dialog::Question { form, .. } => centred(screen, 76, form.wanted_height().clamp(12, 30) as u16 + 4),
         }
     }
@@ -289,6 +295,7 @@ impl Dialog {
             }
             Dialog::Prompt { purpose: Purpose::Snippet, .. } => "Add a server".into(),
             Dialog::Server(server) => server.title(),
+            Dialog::Tool(tool) => tool.title(),
             Dialog::Prompt { purpose: Purpose::Toolset, .. } => "Name of the new toolset".into(),
             Dialog::Prompt { purpose: Purpose::Tag(tools), .. } => {
                 format!("Tag {} (-tag removes one)", crate::text::counted(tools.len(), "tool"))
@@ -299,21 +306,23 @@ impl Dialog {
         match self {
             Dialog::Menu(menu) => menu.draw(canvas, area),
             Dialog::Prompt { purpose: Purpose::Snippet, input } => {
-                let (above, below) = canvas::split_top(inner, 3);
+                let (above, below) = canvas::split_top(inner, 4);
                 let kinds = crate::config::Kind::gateways().join(", ");
                 canvas.hint(
                     above,
                     &format!(
-                        "Type or paste a command line, a URL, or JSON from a server's README.\nOr a gateway: {kinds}."
+                        "Type or paste a command line, a URL, or JSON from a server's README.\nOr a kind, and then its URL, file or folder: {kinds}."
                     ),
                 );
                 input.draw_block(canvas, canvas::split_left(below, 1).1);
             }
             Dialog::Prompt { input, .. } => input.draw_line(canvas, inner, " ", true),
             Dialog::Reader { viewer, .. } => viewer.draw(canvas, true),
-            Dialog::Question { .. } | Dialog::Server(_) | Dialog::Composer(_) | Dialog::InnerJson(_) => {
-                self.form().into_iter().for_each(|form| form.draw(canvas, focused))
-            }
+            Dialog::Question { .. }
+            | Dialog::Server(_)
+            | Dialog::Tool(_)
+            | Dialog::Composer(_)
+            | Dialog::InnerJson(_) => self.form().into_iter().for_each(|form| form.draw(canvas, focused)),
             Dialog::Confirm { viewer, .. } => {
                 viewer.draw(canvas, false);
                 let key = |name| format!(" {}", keymap.key_of(name));

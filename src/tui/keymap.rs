@@ -3,9 +3,10 @@
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::action::{
-    Action, Context, Curate, Edit, FormAction, Iterate, Motion, Panel, Probe, Recall, ServerAction, Session,
+    Action, Context, Curate, Edit, FormAction, Iterate, Motion, Panel, Probe, Publish, Recall, ServerAction, Session,
 };
 use crate::export::call::Format;
+use crate::source::Direction;
 
 /// A place, an action, its name, its keys, its word in the key bar if any, and what it does.
 type Entry = (Context, Action, &'static str, &'static str, &'static str, &'static str);
@@ -203,6 +204,11 @@ const TABLE: &[Entry] = {
         (Panels, A::Subscribe, "subscribe", "w alt-w", "subscribe", "Subscribe to the resource, or stop"),
         (Panels, A::Session(Session::LogIn), "log_in", "I alt-i", "log in", "Log in to the server"),
         (Panels, A::Session(Session::Levels), "log_level", "V", "", "Choose how much the server logs"),
+        (Panels, A::Publish(Publish::WriteTool), "write_tool", "N alt-n", "new tool", "Write a tool for a custom server"),
+        (Panels, A::Publish(Publish::EditTool), "edit_tool", "M alt-e", "edit tool", "Edit the hand-written tool"),
+        (Panels, A::Publish(Publish::Register), "register", "P", "", "Register the hand-written tool at a Jarvis host"),
+        (Panels, A::Publish(Publish::Sync(Direction::Pull)), "pull", "<", "pull", "Pull variations from Gram, after showing the diff"),
+        (Panels, A::Publish(Publish::Sync(Direction::Push)), "push", ">", "push", "Push variations to Gram, after showing the diff"),
         (Panels, A::Refresh, "refresh", "f5", "", "List the server's tools again"),
         (Panels, A::Quit, "quit", "q", "quit", "Quit"),
 

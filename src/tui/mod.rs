@@ -18,6 +18,7 @@ mod scroll;
 mod server_form;
 mod terminal;
 mod theme;
+mod tool_form;
 mod variation_tab;
 
 use std::io::{self, IsTerminal, Write};
@@ -174,8 +175,8 @@ impl Runner {
             Effect::Quit => return Ok(Some(0)),
             Effect::Task(task) => drop(self.tasks.spawn(task)),
             Effect::Work(work) => drop(self.tasks.spawn_blocking(work)),
-            Effect::Watch(files) => match self.watcher.take().map_or_else(Watcher::new, Ok) {
-                Ok(watcher) => _ = self.watcher.insert(watcher).watch(&files, &[]),
+            Effect::Watch(files, folders) => match self.watcher.take().map_or_else(Watcher::new, Ok) {
+                Ok(watcher) => _ = self.watcher.insert(watcher).watch(&files, &folders),
                 Err(error) => {
                     app.update(Message::Report(Err(format!("Changes to config files will be missed: {error}"))))
                 }

@@ -77,7 +77,11 @@ impl ServerForm {
 
     pub fn title(&self) -> String {
         let kind = if self.start.kind == Kind::Mcp { String::new() } else { format!("{} ", self.start.kind) };
-        self.replaces.as_ref().map_or(format!("Add a {kind}server"), |old| format!("Edit {}", old.name))
+        self.replaces
+            .as_ref()
+            .map_or(format!("Add a{} {kind}server", if self.start.kind == Kind::OpenApi { "n" } else { "" }), |old| {
+                format!("Edit {}", old.name)
+            })
     }
 
     pub fn users_file(&self) -> Option<&Destination> {
@@ -121,7 +125,7 @@ fn schema(definition: &Definition, destinations: &[Destination]) -> Value {
         Connection::Remote(_) => (
             "url",
             json!({
-                "url": text(if matches!(definition.kind, Kind::Jarvis | Kind::Hive) { "The base address." } else { "The MCP endpoint." }),
+                "url": text(if matches!(definition.kind, Kind::Jarvis | Kind::Hive) { "The base address." } else if definition.kind == Kind::OpenApi { "Where calls go, if not to the document's server." } else if definition.kind == Kind::Gram { "Gram's address, if it is not the hosted one." } else { "The MCP endpoint." }),
                 "headers": map("Sent with every request, such as Authorization: Bearer ${TOKEN}."),
                 "query": map("Added to the URL."),
                 "ca_file": text("PEM certificates to trust, beside the system's."),
@@ -162,11 +166,13 @@ fn schema(definition: &Definition, destinations: &[Destination]) -> Value {
         "log_level": {"enum": crate::mcp::LOG_LEVELS, "description": "The least that the server should log."},
     "disabled": {"type": "boolean", "description": "Listed, and never started."},
     });
-    let properties: Map<_, _> = [first, address, own, connection, last, general]
-        .iter()
-        .filter_map(Value::as_object)
-        .flatten()
-        .map(|(key, field)| (key.clone(), field.clone()))
-        .collect();
+    let parts = match definition.kind {
+        Kind::Custom => vec![first, own, last],
+        kind if kind.may_lack_url() => vec![first, own, address, connection, last, general],
+        _ => vec![first, address, own, connection, last, general],
+    };
+    let required = definition.kind.main_setting().unwrap_or(required);
+    let properties: Map<_, _> =
+        parts.iter().filter_map(Value::as_object).flatten().map(|(key, field)| (key.clone(), field.clone())).collect();
     json!({"type": "object", "properties": properties, "required": [NAME, required, FILE], "additionalProperties": false})
 }

@@ -51,10 +51,12 @@ impl VariationTab {
             source.tags().join(", "),
             source.title().unwrap_or_default(),
         ];
+        let (confirm, prompt) = source.confirmation();
+        let confirmation = [json!(confirm).as_str(), prompt].map(|text| text.unwrap_or_default().to_owned());
         form.inherited = Variation::FIELDS
             .iter()
             .map(|key| key.to_string())
-            .zip(texts.into_iter().chain(hints).chain(std::iter::repeat(String::new())))
+            .zip(texts.into_iter().chain(hints).chain(confirmation))
             .collect();
         let mut values = began.fields();
         values.extend(began.tags.as_ref().map(|tags| ("tags".into(), tags.join(", ").into())));

@@ -3,6 +3,7 @@
 mod calling;
 mod inputs;
 mod login;
+mod publishing;
 mod seeking;
 mod server;
 
@@ -179,6 +180,10 @@ impl Workspace {
             server.stop().await;
             match state.phase {
                 Phase::Ready { .. } => Ok(state.tools),
+                Phase::Failed(failure) if failure.wants_login() => Err(failure.explained(Diagnosis {
+                    fix: "Give it a valid token, or save it all the same and then log in.".into(),
+                    ..failure.diagnosis()
+                })),
                 Phase::Failed(failure) => Err(failure),
                 Phase::Idle | Phase::Connecting { .. } => Err(Failure::Cancelled),
             }

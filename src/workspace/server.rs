@@ -101,7 +101,8 @@ impl Server {
         if *old == new {
             return;
         }
-        let (changed, starts) = (essentials(&old) != essentials(&new), new.starts());
+        let (changed, starts) =
+            (essentials(&old) != essentials(&new) || old.tool_files != new.tool_files, new.starts());
         let was_disconnected = old.starts() && matches!(self.state().phase, Phase::Idle);
         let version = self.entry_version() + 1;
         *self.entry.lock() = (Arc::new(new), version);
@@ -225,6 +226,8 @@ impl Server {
             let settings = self.shared.flags.settings(definition.tuning, &extras);
             let how = Connecting {
                 kind: definition.kind,
+                entry,
+                flags: self.shared.flags,
                 endpoint: &endpoint,
                 extras: &extras,
                 settings: &settings,

@@ -4,6 +4,7 @@
 mod check;
 mod commands;
 mod config;
+mod custom;
 mod edits;
 mod forms;
 mod gateways;
@@ -13,6 +14,7 @@ mod http;
 mod network;
 mod oauth;
 mod offerings;
+mod openapi;
 mod project;
 mod properties;
 mod questions;

@@ -70,7 +70,7 @@ fn issue(state: &mut State, request: &Request) -> String {
     }
     (state.generation, state.has_expired) = (state.generation + 1, false);
     let [access, refresh] = ["AAAAAA", "RRRRRR"].map(|kind| format!("{kind}-{}", state.generation));
-    reply(200, json!({"access_token": access, "refresh_token": refresh, "token_type": "Bearer"}))
+    reply(200, json!({"access_token": access, "refresh_token": refresh, "token_type": "Bearer", "expires_in": "3600"}))
 }
 
 impl Site {
@@ -235,6 +235,23 @@ fn a_configured_header_goes_first_but_does_not_hide_a_login() {
     let before = site.server.seen("").len();
     site.home.run("tools").exits(0).says("header was refused").says("credential: OAuth");
     assert_eq!(site.server.seen("")[before].header("authorization"), Some("Bearer outdated"));
+}
+
+#[test]
+fn a_login_is_not_used_by_another_identity_or_after_a_logout_elsewhere() {
+    let site = Site::start(true, "");
+    site.log_in(|callback| callback + "\n").exits(0);
+    let with = |flags: &str| site.home.run(&format!("call t --url {} {flags}", site.server.url));
+    for other in
+        ["-H 'Authorization: Bearer wrong'", "--set oauth.client_id=bot", "--set oauth.issuer=https://other.example"]
+    {
+        with(other).exits(3);
+    }
+    with("").exits(0);
+    let mut agent = Serving::connect(&site.home, "", true);
+    assert!(agent.call("t")["result"]["isError"].is_null());
+    site.home.run("logout").exits(0);
+    assert_eq!(agent.call("t")["result"]["isError"], true);
 }
 
 #[test]

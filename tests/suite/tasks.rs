@@ -27,6 +27,9 @@ fn extension(states: Vec<Value>) -> Mock {
             "tasks/update" | "tasks/cancel" => json!({}),
             _ => return modern(request),
         };
+        if task.is_null() {
+            return response(503, "", "");
+        }
         (task["taskId"], task["pollIntervalMs"]) = ("k1".into(), 1.into());
         json_response(&request.result(task))
     })
@@ -38,7 +41,13 @@ fn a_task_of_the_extension_is_polled_and_each_question_answered_once() {
         json!({"method": "elicitation/create", "params": {"message": "Sure?", "requestedSchema": {"type": "object"}}});
     let asking = json!({"status": "input_required", "inputRequests": {"q": question}});
     let done = json!({"status": "completed", "result": {"content": [{"type": "text", "text": "built"}]}});
-    let mock = extension(vec![json!({"status": "working", "statusMessage": "linking"}), asking.clone(), asking, done]);
+    let mock = extension(vec![
+        json!({"status": "working", "statusMessage": "linking"}),
+        asking.clone(),
+        Value::Null,
+        asking,
+        done,
+    ]);
     run(&format!("call t --answer accept --url {}", mock.url))
         .exits(0)
         .prints("built")

@@ -26,7 +26,7 @@ pub fn changes(before: &[Arc<Tool>], after: &[Arc<Tool>]) -> Vec<ToolChange> {
     let mut old: HashMap<_, _> = before.iter().map(|tool| (tool.name.as_str(), tool)).collect();
     let changed = |after: &Arc<Tool>| match old.remove(after.name.as_str()) {
         None => Some(ToolChange::Added(after.clone())),
-        Some(before) if before.raw == after.raw && before.variation() == after.variation() => None,
+        Some(before) if after.is_unchanged_from(before) => None,
         Some(before) if comparable(before) == comparable(after) => None,
         Some(before) => Some(ToolChange::Changed { before: before.clone(), after: after.clone() }),
     };
@@ -68,7 +68,7 @@ impl ToolChange {
         let mut findings = Vec::new();
         let output = |tool: &Tool| tool.output_schema.clone().unwrap_or_default();
         let schemas = [
-            ("/inputSchema", before.input_schema.clone(), after.input_schema.clone()),
+            ("/inputSchema", before.input_schema.bytes().clone(), after.input_schema.bytes().clone()),
             ("/outputSchema", output(before), output(after)),
         ];
         for (path, old, new) in schemas {

@@ -87,7 +87,7 @@ pub(in crate::cli) struct ServerFlags {
     /// The folder in which to run the command after --
     #[arg(long, global = true, value_name = "DIR")]
     pub cwd: Option<String>,
-    /// The kind of gateway: bridge, jarvis, hive, convergesense, gram-dynamic or meta-tools
+    /// What it is, if not MCP: openapi, custom, gram, bridge, jarvis, hive, convergesense, gram-dynamic or meta-tools
     #[arg(long, global = true)]
     pub kind: Option<crate::config::Kind>,
     /// A setting as in the config file, such as deployment=triage or names.job_field=ref
@@ -199,6 +199,31 @@ pub enum Headless {
     Serve(ServeArgs),
     /// Write tools or servers in another format
     Export(ExportArgs),
+    /// Bring a Gram toolset's variations and its choice of tools into our file
+    Pull(SyncArgs),
+    /// Show how our variations and toolset differ from Gram's, and send the changes
+    Push {
+        #[command(flatten)]
+        args: SyncArgs,
+        /// Do not ask first
+        #[arg(short, long)]
+        yes: bool,
+    },
+    /// Post a hand-written tool to a Jarvis host, and check that it is listed
+    Register {
+        #[arg(value_name = "FILE")]
+        file: PathBuf,
+    },
+}
+
+#[derive(Debug, Args)]
+pub struct SyncArgs {
+    /// Show the diff, and change nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// In a conflict, overwrite the receiving side
+    #[arg(long)]
+    pub force: bool,
 }
 
 #[derive(Debug, Args)]
@@ -363,6 +388,8 @@ pub enum ExportFormat {
     Raw,
     /// Tools: a readable reference
     Markdown,
+    /// Tools: the variations of an OpenAPI document, as an Overlay that sets x-gram
+    Overlay,
     /// Servers: Hive's mcp_servers.json
     Hive,
     /// Servers: the mcpServers shape that most hosts read

@@ -48,6 +48,7 @@ impl App {
         self.last_busy = None;
         match self.dialogs.last() {
             Some(Dialog::Server(_)) => self.save_server(anyway),
+            Some(Dialog::Tool(_)) => self.save_tool(),
             Some(Dialog::InnerJson(_)) => {
                 self.close_inner_json();
                 Ok(())
@@ -80,7 +81,7 @@ impl App {
 
     /// What the user must agree to before `tool` is called, if anything.
     pub(super) fn question_before(&self, tool: &Tool) -> Option<Vec<Styled>> {
-        let is_left_to_hints = tool.variation().is_none_or(|variation| variation.confirm.is_none());
+        let is_left_to_hints = tool.confirmation().0.is_none();
         let warning = (is_left_to_hints && tool.hints().says_destructive())
             .then(|| format!("{} marks this tool as destructive.", tool.server));
         let question = self.confirmations.question(tool, self.workspace.curation()).or(warning)?;

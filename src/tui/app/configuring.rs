@@ -65,7 +65,7 @@ impl App {
         self.workspace.configure(&config, entries);
         // By its file and not its name, which an approval can change.
         selected.inspect(|old| self.select_server(|origin| origin.file == old.file && origin.name == old.name));
-        self.effects.push(Effect::Watch(files));
+        self.effects.push(Effect::Watch(files, config.folders));
     }
 
     pub(super) fn select_server(&mut self, wanted: impl Fn(&crate::config::Origin) -> bool) {

@@ -48,7 +48,7 @@ impl App {
     }
 
     /// Takes in what has just been written. The watcher's full reload follows by itself.
-    fn recurate(&mut self) {
+    pub(super) fn recurate(&mut self) {
         self.config_generation += 1;
         self.workspace.set_curation(self.loader.curation(&self.entries()));
     }
@@ -127,6 +127,7 @@ impl App {
                     ("catalog: an agent registration block", Curate::ExportCatalog),
                     ("raw: full definitions", Curate::ExportRaw),
                     ("markdown: a reference", Curate::ExportMarkdown),
+                    ("overlay: variations as x-gram, for an OpenAPI document", Curate::ExportOverlay),
                 ];
                 self.dialogs.push(Dialog::Menu(Menu::new(
                     title,
@@ -137,6 +138,14 @@ impl App {
             Curate::ExportCatalog => self.show_export("catalog", export::tools::catalog)?,
             Curate::ExportRaw => self.show_export("raw", export::tools::raw)?,
             Curate::ExportMarkdown => self.show_export("markdown", export::tools::markdown)?,
+            Curate::ExportOverlay => {
+                let (tools, mut page) = (self.tools_in_view()?, self.around().document());
+                page.lines(
+                    export::overlay::remarks(&tools)?.into_iter().map(|remark| Styled::new(Tone::Warning, remark)),
+                );
+                page.prose(&export::overlay::overlay(&tools).into());
+                self.open_reader("overlay export".into(), page);
+            }
             Curate::Snippet => {
                 let toolset = Some(self.toolset_name()).filter(|name| curation.toolsets.contains_key(*name));
                 let (snippet, warnings) = serve::snippet(toolset, &self.loader, &self.entries(), &curation);
@@ -271,7 +280,7 @@ impl App {
 
     /// Goes on with what waited for a server, which has now been saved as `name`.
     pub(super) fn resume_curating(&mut self, old_name: &str, name: &str, mut curating: Curating) -> Done {
-        let renamed = |urn: &mut String| *urn = urn.replacen(&Tool::urn_prefix(old_name), &Tool::urn_prefix(name), 1);
+        let renamed = |urn: &mut String| *urn = crate::catalog::with_source(urn, old_name, name).unwrap_or(urn.clone());
         match &mut curating {
             Curating::Variations(edits) => edits.iter_mut().for_each(|edit| renamed(&mut edit.urn)),
             Curating::Toolset { added, .. } => added.iter_mut().for_each(renamed),

@@ -55,14 +55,22 @@ impl App {
                 let url = url.clone();
                 self.copy(url.into())?;
             }
+            (Dialog::Tool(_), Action::Back | Action::Server(ServerAction::Discard)) => {
+                self.close_tool_form(action != Action::Back)
+            }
             (Dialog::Server(_), Action::Back) => self.close_server_form(false),
             (Dialog::Server(_), Action::Server(ServerAction::Discard)) => self.close_server_form(true),
             (Dialog::Server(_), Action::Server(way)) => self.keep_credentials(way == ServerAction::UseVariables)?,
             (Dialog::Composer(_), Action::Back) => self.close_composer(),
             (Dialog::InnerJson(_), Action::Back) => self.close_inner_json(),
-            (Dialog::Question { .. } | Dialog::Server(_) | Dialog::Composer(_) | Dialog::InnerJson(_), _) => {
-                self.perform_on_form(action)?
-            }
+            (
+                Dialog::Question { .. }
+                | Dialog::Server(_)
+                | Dialog::Tool(_)
+                | Dialog::Composer(_)
+                | Dialog::InnerJson(_),
+                _,
+            ) => self.perform_on_form(action)?,
             (dialog, Action::Back) => {
                 if dialog.takes_bar() {
                     self.type_in_dialog(|input| *input = Input::default());
@@ -90,6 +98,7 @@ impl App {
                     self.confirmations.agree(&tool);
                     self.call(tool, arguments, as_new);
                 }
+                Some(Dialog::Confirm { deed: Deed::Sync(planned), .. }) => self.carry_out(planned)?,
                 Some(Dialog::Confirm { deed: Deed::Erase(id), .. }) => self.erase(id),
                 Some(Dialog::Confirm { deed: Deed::SendRaw(server, raw), .. }) => self.send_raw(&server, raw),
                 Some(Dialog::Confirm { deed: Deed::StartFor(wanted), .. }) => self.start_for(wanted.0, wanted.1)?,

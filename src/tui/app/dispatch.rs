@@ -143,6 +143,7 @@ impl App {
             (Action::Probe(action), _) => self.probe(action)?,
             (Action::Session(action), _) => self.manage_session(action)?,
             (Action::Subscribe, _) => self.toggle_subscription()?,
+            (Action::Publish(action), _) => self.publish(action)?,
             (Action::StartDemo, _) => {
                 let demo = crate::demo::entries(self.options.flags.protocol.is_some());
                 self.loader.add_typed(demo.map_err(|error| format!("Cannot start the demo: {error}"))?);

@@ -29,7 +29,7 @@ impl App {
             _ if form.is_touched() => {
                 form.notice.clear();
                 self.drafts.insert(subject.clone(), form.draft().clone());
-                self.workspace.store.keep_draft(subject, tool.input_schema.clone(), form.draft().clone());
+                self.workspace.store.keep_draft(subject, tool.input_schema.bytes().clone(), form.draft().clone());
             }
             Some(stored) if form.draft().is_blank() && !stored.is_blank() => {
                 form.restore(stored.clone());

@@ -2,7 +2,7 @@
 
 use super::App;
 use crate::styled::{Styled, Tone};
-use crate::tui::action::{Action, Context, FormAction, Iterate, Panel, Probe, Recall, ServerAction};
+use crate::tui::action::{Action, Context, FormAction, Iterate, Panel, Probe, Publish, Recall, ServerAction};
 use crate::tui::canvas;
 use crate::tui::dialog::{Dialog, Menu, MenuItem};
 use crate::tui::document::Document;
@@ -10,7 +10,7 @@ use crate::tui::keymap::Binding;
 use crate::tui::panels::detail::Tab;
 
 use crate::catalog::Sort;
-use crate::config::Scope;
+use crate::config::{Kind, Scope};
 use crate::workspace::Phase;
 
 const HELP_TITLE: &str = "Keys";
@@ -45,6 +45,10 @@ impl App {
             }
             Action::Probe(Probe::Narrow) => self.focus == Panel::Result && self.results.in_view().is_some(),
             Action::Session(_) => self.wants_login(),
+            Action::Publish(Publish::Sync(_)) => self.is_about(Kind::Gram) && !in_form,
+            Action::Publish(action) => {
+                self.is_about(Kind::Custom) && (action == Publish::WriteTool || self.detail.tool().is_some())
+            }
             Action::Subscribe => {
                 self.detail.tool().is_some_and(|tool| matches!(tool.sort, Sort::Resource | Sort::Template))
                     && self.server().is_ok_and(|server| {
@@ -92,7 +96,11 @@ impl App {
         let mut bindings: Vec<_> =
             self.keymap.within(&contexts).filter(|binding| self.is_worth_showing(binding)).collect();
         bindings.sort_by_key(|binding| match binding.action {
-            Action::Interrupt | Action::Decline | Action::Session(_) | Action::Server(ServerAction::Discard) => 0,
+            Action::Interrupt
+            | Action::Decline
+            | Action::Session(_)
+            | Action::Publish(_)
+            | Action::Server(ServerAction::Discard) => 0,
             Action::Repeat | Action::Iterate(Iterate::DiffResults) if self.form().is_none() => 0,
             Action::Quit | Action::Back | Action::Help => 2,
             _ => 1,
@@ -100,7 +108,8 @@ impl App {
         let mut items: Vec<(&str, &str)> = Vec::new();
         for binding in bindings {
             let saves = binding.action == Action::Send
-                && (self.is_varying() || matches!(self.dialogs.last(), Some(Dialog::Server(_) | Dialog::InnerJson(_))));
+                && (self.is_varying()
+                    || matches!(self.dialogs.last(), Some(Dialog::Server(_) | Dialog::Tool(_) | Dialog::InnerJson(_))));
             let new_word = if saves { Some("save") } else { binding.bar_word }
                 .filter(|word| items.iter().all(|(_, shown)| shown != word));
             items.extend(new_word.and_then(|word| Some((self.live_keys(binding, &contexts).next()?, word))));

@@ -13,6 +13,7 @@ mod managing;
 mod mouse;
 mod offerings;
 mod probing;
+mod publishing;
 mod recalling;
 mod searching;
 #[cfg(test)]
@@ -29,6 +30,7 @@ use futures_util::future::BoxFuture;
 use ratatui::layout::Rect;
 use tokio::time::Instant;
 
+pub use publishing::Planned;
 pub use recalling::Recalled;
 
 use super::Options;
@@ -76,6 +78,7 @@ pub enum Message {
     Searched(String),
     Completed(offerings::Completing, Vec<String>),
     Noticed(Box<offerings::Subscription>, Option<Option<Failure>>),
+    Planned(Box<Planned>),
     /// How an effect went, in words.
     Report(Result<String, String>),
 }
@@ -84,7 +87,8 @@ pub enum Effect {
     Task(BoxFuture<'static, Message>),
     /// Work that blocks.
     Work(Box<dyn FnOnce() -> Message + Send>),
-    Watch(Vec<PathBuf>),
+    /// Files, and folders.
+    Watch(Vec<PathBuf>, Vec<PathBuf>),
     Copy(Bytes),
     Browse(String),
     Save(PathBuf, Bytes),
@@ -132,6 +136,9 @@ pub struct App {
     dialogs: Vec<Dialog>,
     /// Server forms that were left with Esc.
     put_aside: Vec<ServerForm>,
+    unsaved_tools: Vec<super::tool_form::ToolForm>,
+    /// The hand-written tool that has just been saved.
+    awaiting_tool: Option<(Arc<Server>, String)>,
     trials: u64,
     /// By server, those that are closed.
     composers: HashMap<String, Composer>,
@@ -206,6 +213,8 @@ impl App {
             activity: Activity::default(),
             dialogs: Vec::new(),
             put_aside: Vec::new(),
+            unsaved_tools: Vec::new(),
+            awaiting_tool: None,
             trials: 0,
             composers: HashMap::new(),
             drafts: HashMap::new(),
@@ -278,6 +287,7 @@ impl App {
                 Ok(())
             }
             Message::Noticed(subscription, notice) => self.take_notice(subscription, notice),
+            Message::Planned(planned) => self.show_plan(planned),
             Message::Played(played) => played.map(|played| self.take_played(played)),
             Message::SourcesChanged(sources, files) => self.take_source_change(sources, files),
             Message::Report(report) => report.map(|done| self.say(done)),
@@ -300,6 +310,7 @@ impl App {
         self.take_in_tools();
         let resumed = self.resume_recalling();
         self.report(resumed);
+        self.try_saved_tool();
         self.note_stir();
         self.search_gateways();
         self.dialogs.truncate(self.dialogs.iter().position(is_withdrawn).unwrap_or(usize::MAX));
@@ -365,6 +376,7 @@ impl App {
         self.put_aside
             .iter()
             .map(ServerForm::title)
+            .chain(self.unsaved_tools.iter().map(|tool| tool.title()))
             .chain(self.detail.unsaved_variations().map(|tool| format!("the variation of {tool}")))
             .collect()
     }

@@ -91,6 +91,7 @@ impl App {
             Dialog::Reader { .. }
             | Dialog::Question { .. }
             | Dialog::Server(_)
+            | Dialog::Tool(_)
             | Dialog::Composer(_)
             | Dialog::InnerJson(_)
                 if canvas::inside(area).contains(position) =>

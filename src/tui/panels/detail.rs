@@ -189,7 +189,11 @@ impl Detail {
                     let (tool, mut document) = (tool.clone(), around.document());
                     (tool.raw.len(), move || {
                         if raw {
-                            document.json(&tool.raw)
+                            document.json(&if tool.provenance().is_some() {
+                                tool.source().definition(&tool.source().name, &[]).finish().into()
+                            } else {
+                                tool.raw.clone()
+                            })
                         } else {
                             document.lines(tool.describe(crate::check::report(
                                 &crate::check::of_tool(&tool, &[]),

@@ -176,10 +176,18 @@ pub fn definition_lines(entry: &Entry, around: Surroundings) -> Vec<Styled> {
                 ],
             ),
         };
-        lines.push(fact(label, String::new()).then(Tone::Strong, shown.target()));
+        let target =
+            if let Connection::Remote(remote) = &shown.connection { remote.url.to_string() } else { shown.target() };
+        lines.extend((!target.is_empty()).then(|| fact(label, String::new()).then(Tone::Strong, target)));
         lines.extend((shown.kind != crate::config::Kind::Mcp).then(|| fact("Kind", shown.kind.to_string())));
         lines.extend(details.concat());
         lines.extend(named("Setting", &shown.extras, " = "));
+        for tool in entry.tool_files.iter().flat_map(|file| &file.tool) {
+            let mut handler = entry.of_handler(tool);
+            handler.origins.clear();
+            lines.push(fact("Tool", String::new()).then(Tone::Key, &tool.name));
+            lines.extend(definition_lines(&handler, around).into_iter().map(|line| line.with_margin("  ")));
+        }
         lines.extend(
             entry
                 .variable_sources()

@@ -2,8 +2,9 @@
 //! leaves open, such as a field's name, is made up here.
 
 mod bridge;
+mod gram;
 mod hive;
-mod jarvis;
+pub mod jarvis;
 mod jobs;
 mod meta_tools;
 
