@@ -26,12 +26,12 @@ fn edit_restart_repeat_and_diff() {
     for size in [WIDE, SMALL] {
         let home = Home::new();
         let mut tui = Tui::start(&home, size, write_code(&home, "Hello", ""));
-        tui.sees("3 greet").press("\rAda\r").sees("Hello Ada").press(ESC);
+        tui.sees("3 greet").press("\rAda\r").is_answered("Hello Ada").press(ESC);
 
         write_code(&home, "Goodbye", r#","loud":{"type":"boolean"}"#);
         tui.press("R").sees("server restarted: changed greet").sees("loud");
         tui.press("r")
-            .sees("Goodbye Ada")
+            .is_answered("Goodbye Ada")
             .sees("differs")
             .press("d")
             .sees("-Hello Ada")
@@ -41,7 +41,7 @@ fn edit_restart_repeat_and_diff() {
 
         // The same with one key, from inside the form.
         write_code(&home, "Welcome", "");
-        tui.press("\r\x1b[20~").sees("Welcome Ada").press("\x1bd").sees("-Goodbye Ada").press(ESC);
+        tui.press("\r\x1b[20~").is_answered("Welcome Ada").press("\x1bd").sees("-Goodbye Ada").press(ESC);
         tui.press("\x1b5/tools/call\r").sees("/tools/call · 3");
         assert_eq!(sent_calls(&home), 3);
     }
@@ -52,7 +52,7 @@ fn a_saved_file_restarts_and_repeats_only_if_asked() {
     let home = Home::new();
     home.write(".gitignore", "received\n");
     let mut tui = Tui::start(&home, WIDE, &format!("--watch . {}", write_code(&home, "One", "")));
-    tui.sees("3 greet").press("\rAda\r").sees("One Ada").press(ESC);
+    tui.sees("3 greet").press("\rAda\r").is_answered("One Ada").press(ESC);
     write_code(&home, "Two", r#","b":{}"#);
     tui.sees("restarted: changed greet").press("W").sees("watch+repeat");
     assert_eq!(sent_calls(&home), 1);
@@ -84,9 +84,9 @@ fn the_history_tab_finds_replays_reopens_pins_and_compares() {
     let mut tui = Tui::demo(&home, WIDE);
     tui.press("H").sees("1 + 2 = 3");
     home.run("call echo text=elsewhere --demo -s lab").exits(0);
-    tui.sees("▸#2 ✓ echo").press("/sum\r").loses("#2 ✓ echo").press("r").sees("▸#3 ✓ sum").sees("Result sum");
+    tui.sees("▸#2 ✓ echo").press("/sum\r").loses("#2 ✓ echo").press("r").sees("▸#3 ✓ sum").is_answered("Result sum");
     tui.press("d").sees("The results are the same").press(ESC);
-    tui.press("\r").sees("enter send").press("0\r").sees("10 + 2 = 12").sees("▸#4 ✓ sum");
+    tui.press("\r").sees("enter send").press("0\r").is_answered("10 + 2 = 12").sees("▸#4 ✓ sum");
     tui.press("\x1b5g ").sees("◆#1").press("Gd").sees("Diff of #1 and #4").sees("+10 + 2 = 12").press(ESC);
     tui.press("pten\r").sees("@ten sum").press(UP).press("xy").sees("Erased #3").loses("#3 ✓");
     home.run("replay ten").prints("10 + 2 = 12");
@@ -102,15 +102,15 @@ fn drafts_come_back_without_their_credentials() {
         .press(&paste(r#"{"token": "half-secret"#))
         .press(&ctrl('u'))
         .press("7\r")
-        .sees("Hi Ada");
-    tui.press("\x1bh").sees("#1 ✓").press("r").sees("#2 ✓").press("q").exit_code();
+        .is_answered("Hi Ada");
+    tui.press("\x1bh").sees("#1 ✓").press("r").is_answered("#2 ✓").press("q").exit_code();
     assert_eq!(home.read("received").matches("pw-secret").count(), 2);
     assert!(!home.stores("-secret"));
 
     let mut tui = Tui::start(&home, WIDE, flags);
     tui.sees("Draft from an earlier run").sees("who string Ada").sees("password string unset").sees("any JSON 7");
     tui.press("H")
-        .sees("#2 ✓")
+        .is_answered("#2 ✓")
         .press("r")
         .sees("Credentials are not stored; fill in password")
         .press("new\r")
@@ -257,6 +257,6 @@ fn a_replay_asks_before_it_uses_a_server_with_other_settings() {
         .sees("Start server-2?")
         .sees("STAGE=dev")
         .press("y")
-        .sees("#2 ✓");
+        .is_answered("#2 ✓");
     home.run("history diff 1 2").exits(0);
 }
