@@ -1,23 +1,16 @@
 //! Reading and writing files.
 
-use std::fs::{self, File, OpenOptions, Permissions};
+use std::fs::{self, File, Permissions};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
+
 use std::path::{Path, PathBuf};
 
+pub use crate::unix::files::private;
+use crate::unix::files::{create_folders, for_new_file};
 use crate::{limits, text};
 
-const PRIVATE: u32 = 0o600;
-
-/// For writing a file that, if new, only its owner can read.
-pub fn private() -> OpenOptions {
-    let mut options = OpenOptions::new();
-    options.write(true).mode(PRIVATE);
-    options
-}
-
 pub fn private_folder(path: &Path) -> io::Result<()> {
-    fs::DirBuilder::new().recursive(true).mode(0o700).create(path)
+    create_folders(path, true)
 }
 
 /// A file name that nothing in `folder` has. `stem` may be a server's text, and cannot steer where the file goes.
@@ -62,7 +55,7 @@ pub fn update<E: From<io::Error>>(
 ) -> Result<(), E> {
     let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
     let folder = path.parent().unwrap_or(&path);
-    fs::DirBuilder::new().recursive(true).mode(if private { 0o700 } else { 0o777 }).create(folder)?;
+    create_folders(folder, private)?;
     // The folder, because the file itself is replaced, and a lock file would litter the project.
     let turn = File::open(folder)?;
     turn.lock()?;
@@ -78,8 +71,7 @@ pub fn update<E: From<io::Error>>(
 
 /// Puts `bytes` in the file's place in one step, which has reached the disk when this returns.
 pub fn replace(path: &Path, bytes: &[u8], permissions: Option<Permissions>, private: bool) -> io::Result<()> {
-    let (folder, usual) =
-        (path.parent().unwrap_or(path), Permissions::from_mode(if private { PRIVATE } else { 0o666 }));
+    let (folder, usual) = (path.parent().unwrap_or(path), for_new_file(private));
     let mut file = tempfile::Builder::new()
         .prefix(".mcp-loupe-")
         .permissions(permissions.clone().unwrap_or(usual))

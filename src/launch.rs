@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use crate::cli::{self, Cli, Command, Fault};
-use crate::transport::process;
+use crate::unix::process;
 use crate::watch::Sources;
 use crate::{demo, tui};
 

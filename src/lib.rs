@@ -26,6 +26,7 @@ pub mod tap;
 pub mod text;
 pub mod transport;
 pub mod tui;
+pub mod unix;
 pub mod watch;
 pub mod wire;
 pub mod workspace;

@@ -7,6 +7,7 @@ mod check;
 mod export;
 mod history;
 mod login;
+mod manual;
 mod offerings;
 mod output;
 mod publishing;
@@ -108,6 +109,8 @@ pub async fn run(command: Headless, cli: &Cli) -> Result<(), Fault> {
         Headless::Request(args) => request::run(args, cli).await,
         Headless::Check(args) => check::run(args, cli).await,
         Headless::Tap { wire } => tap::run(wire, cli).await,
+        Headless::Completions { shell } => manual::completions(shell),
+        Headless::Man => manual::man_page(),
         Headless::Export(args) => export::run(args, cli).await,
     }
 }

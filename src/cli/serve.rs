@@ -8,7 +8,7 @@ use super::{Cli, Fault};
 use crate::diagnose::Diagnosis;
 use crate::serve::{self, Gateway};
 use crate::styled::Tone;
-use crate::transport::process::EndSignals;
+use crate::unix::process::EndSignals;
 
 pub async fn run(args: ServeArgs, cli: &Cli) -> Result<(), Fault> {
     let mut loader = cli.loader()?;

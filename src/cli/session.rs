@@ -16,7 +16,7 @@ use crate::diagnose::{Diagnosis, Problem, Severity};
 use crate::store::Store;
 use crate::styled::Tone;
 
-use crate::transport::process::EndSignals;
+use crate::unix::process::EndSignals;
 use crate::workspace::{Listings, Phase, Setup, Workspace};
 
 pub struct Session {

@@ -12,7 +12,7 @@ use crate::history::Target;
 use crate::store::Store;
 use crate::tap::{self, Recorder};
 use crate::transport::Endpoint;
-use crate::transport::process::describe_exit;
+use crate::unix::process::describe_exit;
 use crate::wire::Secrets;
 
 pub async fn run(wire: Option<PathBuf>, cli: &Cli) -> Result<(), Fault> {

@@ -14,8 +14,8 @@ use crate::diagnose::{Diagnosis, Failure};
 use crate::json::{Index, ObjectWriter};
 use crate::mcp::{Control, Post, Recipe, Remarks, Revision, ServerInfo, ToolResult};
 use crate::monitor::{OpenExchange, Reporter};
-use crate::transport::process::{Group, describe_exit};
 use crate::transport::{Address, Endpoint, Fetch, Launch, Pairs, Web, command_of, without_colours};
+use crate::unix::process::{Group, describe_exit};
 use crate::wire::{Direction, Frame, Heading, Status};
 use crate::{limits, text};
 

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::MetadataExt;
+
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -96,7 +96,7 @@ impl Database {
             Err(error) if error.kind() == io::ErrorKind::NotFound => create.then(|| self.create()).transpose()?,
             // SQLite would delete the log, with the calls that are still in it.
             Ok(found) if found.len() == 0 && has_log => return Err(StoreError::Emptied),
-            found => Some(found?.ino()),
+            found => Some(crate::unix::files::identity(&found?)),
         };
         // The file may have been deleted or replaced under us.
         let connection = match self.open.take().filter(|(_, opened)| *opened == inode) {
@@ -118,7 +118,7 @@ impl Database {
         files::private_folder(&self.folder)?;
         match files::private().create_new(true).open(&self.path) {
             Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(error),
-            _ => Ok(self.path.metadata()?.ino()),
+            _ => Ok(crate::unix::files::identity(&self.path.metadata()?)),
         }
     }
 

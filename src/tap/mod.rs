@@ -2,7 +2,6 @@
 
 mod following;
 mod recorder;
-mod relay;
 
 use std::fs::{self, File};
 use std::io;
@@ -10,13 +9,15 @@ use std::path::{Path, PathBuf};
 
 pub use following::{Following, Recorded, play_file};
 pub use recorder::Recorder;
-pub use relay::{end_like, relay};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stream {
-    Stdin,
-    Stdout,
-    Stderr,
+use crate::diagnose::Failure;
+use crate::transport::{Launch, command_of};
+pub use crate::unix::relay::{Stream, end_like};
+
+pub async fn relay(launch: &Launch, intake: &recorder::Intake) -> Result<std::process::ExitStatus, Failure> {
+    let intake = intake.clone();
+    let relaying = crate::unix::relay::relay(command_of(launch)?, move |stream, chunk| intake.observe(stream, chunk));
+    relaying.await.map_err(|error| Failure::spawning(launch, &error))
 }
 
 fn folder(data_folder: &Path) -> PathBuf {

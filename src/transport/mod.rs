@@ -5,7 +5,7 @@ mod event_source;
 mod http;
 mod lines;
 mod network;
-pub mod process;
+
 mod sse;
 mod stdio;
 mod token;

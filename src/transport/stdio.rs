@@ -14,11 +14,11 @@ use tokio::sync::mpsc;
 use tokio::time::timeout;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::process::{self, Group};
 use super::{Launch, Line, LineSplitter, Outgoing, Receiver};
 use crate::diagnose::Failure;
 use crate::limits;
 use crate::monitor::Reporter;
+use crate::unix::process::{self, Group};
 use crate::wire::Frame;
 
 const STDERR_TAIL_LINES: usize = 20;

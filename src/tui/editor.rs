@@ -21,7 +21,7 @@ async fn run(setting: &str, original: &str, extension: &str) -> io::Result<Strin
     if !status.success() {
         return Err(io::Error::other(format!(
             "it {}, so nothing was changed",
-            crate::transport::process::describe_exit(status)
+            crate::unix::process::describe_exit(status)
         )));
     }
     let mut edited = text::decode(&std::fs::read(file.path())?)?;

@@ -33,7 +33,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 
 use crate::config::{Config, Loader, Tuning};
 use crate::mcp::Question;
-use crate::transport::process::{self, EndSignals};
+use crate::unix::process::{self, EndSignals};
 use crate::watch::{Sources, Watcher};
 use crate::workspace::{Listings, Setup, Workspace};
 use app::{App, Effect, Message};

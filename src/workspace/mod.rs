@@ -25,7 +25,8 @@ use crate::mcp::{Front, Question};
 use crate::monitor::Monitor;
 use crate::source::Sought;
 use crate::store::Store;
-use crate::transport::{Pairs, process};
+use crate::transport::Pairs;
+use crate::unix::process;
 
 /// What a front asks of its workspace.
 pub struct Setup<'a> {

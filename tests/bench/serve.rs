@@ -1,12 +1,12 @@
 //! What `serve` adds to a call: the same requests go to a server directly and through it, in turns.
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
-use std::process::{Child, Command, Stdio};
+use std::process::Child;
 use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use super::LOUPE;
+use crate::driving::command;
 
 /// Sends a request and gives the answer.
 type Route = Box<dyn FnMut(&str) -> String>;
@@ -51,12 +51,8 @@ fn over_http(child: &mut Child) -> Route {
 
 pub fn run() {
     let home = tempfile::tempdir().unwrap();
-    let mut children =
-        [&["demo-server", "lab"][..], &["serve", "--demo"], &["serve", "--demo", "--http", "0"]].map(|args| {
-            let mut command = Command::new(LOUPE);
-            command.args(args).current_dir(&home).env_clear().env("HOME", home.path());
-            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
-        });
+    let mut children = ["demo-server lab", "serve --demo", "serve --demo --http 0"]
+        .map(|line| command(home.path(), line).spawn().unwrap());
     let mut routes = [over_stdio(&mut children[0]), over_stdio(&mut children[1]), over_http(&mut children[2])];
     let request =
         |method: &str, params| json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).to_string();

@@ -29,8 +29,8 @@ def plant(tree: Tree) -> Tree:
 
 
 @app.put("/notes", operation_id="note")
-def note(text: Annotated[str, Form()]) -> str:
-    return text
+def note(text: Annotated[str, Form()]) -> list[str]:
+    return [text]
 
 
 @app.delete("/trees/{number}", status_code=204)

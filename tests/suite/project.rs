@@ -23,6 +23,18 @@ fn the_core_knows_no_front_and_the_fronts_not_each_other() {
 }
 
 #[test]
+fn unix_is_known_in_one_place() {
+    let source = root().join("src");
+    for file in files(&source).into_iter().filter(|file| !file.starts_with(source.join("unix"))) {
+        let text = std::fs::read_to_string(&file).unwrap();
+        let leak = ["os::unix", "os::fd", "signal::unix", "rustix::", "signal_hook::"]
+            .into_iter()
+            .find(|name| text.contains(name));
+        assert_eq!(leak, None, "in {}", file.display());
+    }
+}
+
+#[test]
 fn the_key_reference_is_the_key_table() {
     let path = root().join("docs/keys.md");
     let page = std::fs::read_to_string(&path).unwrap();

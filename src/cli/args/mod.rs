@@ -214,6 +214,10 @@ pub enum Headless {
         #[arg(value_name = "FILE")]
         file: PathBuf,
     },
+    /// Print a script that completes commands and flags in this shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the man page
+    Man,
 }
 
 #[derive(Debug, Args)]

@@ -124,7 +124,7 @@ fn operations(document: &Document, address: &Address, reporter: &Reporter, wante
             let (label, name) = (format!("{} {path}", method.to_uppercase()), reader.name(method, &path, listed));
             let read = match names.get(&name) {
                 _ if listed.get("deprecated").and_then(Json::boolean) == Some(true) => Err("it is deprecated".into()),
-                                // Whoever asks for the name gets the earlier one.
+                // Whoever asks for the name gets the earlier one.
                 Some(_) if !wanted.is_empty() => continue,
                 Some(earlier) => Err(format!("{earlier} has its name, {name}")),
                 None => reader.read(method, &path, item, listed),

@@ -116,7 +116,7 @@ impl Tui {
         self.until(text, |tui| squeezed(&tui.text()).contains(text))
     }
 
-        /// Waits for `text` and for the end of the call in view: the wire shows an answer before the call has ended.
+    /// Waits for `text` and for the end of the call in view: the wire shows an answer before the call has ended.
     pub fn is_answered(&mut self, text: &str) -> &mut Tui {
         self.sees(text).loses("─ ◌")
     }
