@@ -15,7 +15,7 @@ pub use apply::{Catalog, Listing, Orphan};
 pub use describe::summary;
 pub use group::{Group, Grouping, group};
 pub use offering::{Asking, Sort};
-pub use resolve::{Unresolved, name_within, resolve, with_source};
+pub use resolve::{Unresolved, is_urn, name_within, resolve, with_source};
 pub use search::{Query, Search};
 pub use tool::{Hints, Provenance, Tool};
 pub use variation::{Confirm, Confirmations, Curation, Filed, Filter, Variation};

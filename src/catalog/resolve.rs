@@ -17,6 +17,12 @@ fn suggestion(nearest: &[String]) -> String {
     if nearest.is_empty() { ".".into() } else { format!(". Did you mean {}?", nearest.join(" or ")) }
 }
 
+pub fn is_urn(text: &str) -> bool {
+    const KINDS: [&str; 6] = ["externalmcp", "http", "function", "prompt", "platform", "tunneledmcp"];
+    let parts: Vec<_> = text.splitn(4, ':').filter(|part| !part.is_empty()).collect();
+    matches!(parts[..], ["tools", kind, _, _] if KINDS.contains(&kind))
+}
+
 /// The tool's name in `wanted`, if that is `server/name` or a URN of this server.
 pub fn name_within<'a>(wanted: &'a str, server: &str) -> Option<&'a str> {
     let in_urn =

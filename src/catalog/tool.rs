@@ -48,6 +48,8 @@ pub struct Provenance {
     pub confirm_prompt: Option<String>,
     /// Its method and path in an OpenAPI document.
     pub operation: Option<(&'static str, String)>,
+    /// What the operation has in `x-speakeasy-mcp`, which stops counting once it has an `x-gram`.
+    pub hidden_by_gram: Vec<(&'static str, String)>,
 }
 
 /// Lower-cased once for every search to come.

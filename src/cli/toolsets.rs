@@ -8,7 +8,7 @@ use super::selection::load;
 use super::session::Session;
 use super::vary::save_typed_servers;
 use super::{Cli, Fault};
-use crate::catalog::{Filter, Search, name_within, tokens};
+use crate::catalog::{Filter, Search, is_urn, name_within, resolve, summary, tokens};
 use crate::config::Entry;
 use crate::styled::{Styled, Tone};
 use crate::text;
@@ -45,21 +45,29 @@ pub async fn change(command: ToolsetsCommand, cli: &Cli) -> Result<(), Fault> {
             let mut session = Session::of(cli, &config, None)?;
             let adding = session.run(async |session| {
                 session.workspace.search_gateways(matching.as_deref().unwrap_or_default()).await;
-                let (mut tools, all) = (session.tools(&tools).await?, session.workspace.catalog().tools.clone());
+                let all = session.workspace.catalog().tools.clone();
+                // Gram lists only the tools that are chosen already, so another can be named only by its URN.
+                let is_unlisted = |wanted: &String| {
+                    let is_grams = |entry: &Entry| entry.name == toolset && entry.is_gram() && entry.owns(wanted);
+                    is_urn(wanted) && config.entries.iter().any(is_grams) && resolve(&all, wanted).is_err()
+                };
+                let (unlisted, named): (Vec<_>, Vec<_>) = tools.iter().cloned().partition(is_unlisted);
+                let mut tools = session.tools(&named).await?;
                 tools.extend(
                     matching.iter().flat_map(|query| Search::new(&all, query).matches).map(|at| all[at].clone()),
                 );
-                if tools.is_empty() {
+                if tools.is_empty() && unlisted.is_empty() {
                     return session.all_connected().and(Err(Fault::usage("No tool matches", "")));
                 }
                 save_typed_servers(&tools, session, cli, &mut loader)?;
                 let file = loader.change_toolset(
                     &toolset,
-                    &tools.iter().map(|tool| tool.urn()).collect::<Vec<_>>(),
+                    &tools.iter().map(|tool| tool.urn()).chain(unlisted.clone()).collect::<Vec<_>>(),
                     &[],
                     curation,
                 )?;
-                output.done(format!("Added {} to {toolset} in {}", crate::catalog::summary(&tools), file.shown))
+                let added: Vec<_> = (!tools.is_empty()).then(|| summary(&tools)).into_iter().chain(unlisted).collect();
+                output.done(format!("Added {} to {toolset} in {}", added.join(" and "), file.shown))
             });
             adding.await
         }

@@ -9,16 +9,12 @@ use super::node::{Mistake, Node, Value, suggestion};
 use super::trust::{self, Approval};
 use super::{Entry, Loader};
 use crate::catalog::variation::name_fault;
-use crate::catalog::{Curation, Filed, Variation, name_within};
+use crate::catalog::{Curation, Filed, Variation, is_urn, name_within};
 use crate::diagnose::Diagnosis;
 use crate::text;
 
-const KINDS: [&str; 6] = ["externalmcp", "http", "function", "prompt", "platform", "tunneledmcp"];
-
 fn check_urn(urn: &str, node: &Node) -> Result<(), Mistake> {
-    let is_urn = KINDS.iter().any(|kind| urn.starts_with(&format!("tools:{kind}:")))
-        && urn.splitn(4, ':').filter(|part| !part.is_empty()).count() == 4;
-    if is_urn {
+    if is_urn(urn) {
         Ok(())
     } else {
         Err(node.mistake(format!("{urn} is not a URN"), "Write tools:externalmcp:SERVER:TOOL, in quotes."))

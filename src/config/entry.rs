@@ -103,9 +103,12 @@ impl Entry {
     /// Whether `tool`, a URN or `server/name`, is of this server.
     pub fn owns(&self, tool: &str) -> bool {
         // Only Gram knows which URNs its toolset has.
-        let is_gram = self.definition.as_ref().is_ok_and(|definition| definition.kind == Kind::Gram);
         crate::catalog::name_within(tool, &self.name).is_some()
-            || (is_gram && tool.starts_with("tools:") && !tool.starts_with("tools:externalmcp:"))
+            || (self.is_gram() && tool.starts_with("tools:") && !tool.starts_with("tools:externalmcp:"))
+    }
+
+    pub fn is_gram(&self) -> bool {
+        self.definition.as_ref().is_ok_and(|definition| definition.kind == Kind::Gram)
     }
 
     pub fn is_disabled(&self) -> bool {

@@ -34,7 +34,6 @@ impl Places {
         })
     }
 
-    #[cfg(test)]
     pub fn within(home: &Path) -> Places {
         Places {
             project: home.join("project"),

@@ -10,6 +10,7 @@ use crate::config::{Connection, Definition, Kind, Part, Template, Variables, var
 use crate::history::{Target, Whence, Withholding};
 use crate::json;
 use crate::mcp::{Post, envelope};
+use crate::monitor::Monitor;
 use crate::source::Source;
 use crate::text;
 
@@ -182,8 +183,10 @@ pub fn json(tool: &str, arguments: &Withholding) -> String {
 }
 
 /// A script that needs nothing from us: it opens its own session where the server wants one.
-pub fn curl(source: &dyn Source, tool: &Tool, arguments: &Withholding, secrets: &Secrets) -> Result<String, String> {
-    let mut script = Script::new(&tool.server, secrets.clone());
+pub fn curl(source: &dyn Source, tool: &Tool, arguments: &Withholding, monitor: &Monitor) -> Result<String, String> {
+    // A source may fill its variables only for a request, and their credentials are known from then on.
+    let _ = source.preview(tool.source(), &arguments.json);
+    let mut script = Script::new(&tool.server, Secrets::clone(&monitor.secrets()));
     let recipe = source.recipe(tool.source(), &script.arguments(arguments))?;
     let (mut steps, mut more) = (Vec::new(), Vec::new());
     if let Some((exchange, field)) = &recipe.token {

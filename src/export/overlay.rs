@@ -17,11 +17,16 @@ fn varied(tools: &[Arc<Tool>]) -> impl Iterator<Item = (&Tool, &(&'static str, S
 }
 
 pub fn overlay(tools: &[Arc<Tool>]) -> String {
-    let action = |(_, (method, path), fields): (_, &(_, String), Map<String, Value>)| {
-        let extension: Map<_, _> =
+    let action = |(tool, (method, path), fields): (&Tool, &(_, String), Map<String, Value>)| {
+        let mut extension: Map<_, _> =
             KEYS.iter().filter_map(|(ours, theirs)| Some((theirs.to_string(), fields.get(*ours)?.clone()))).collect();
         let target = format!("$.paths[{}].{method}", crate::json::quote(path));
-        (!extension.is_empty()).then(|| json!({"target": target, "update": {"x-gram": extension}}))
+        (!extension.is_empty()).then(|| {
+            for (key, value) in tool.provenance().iter().flat_map(|known| &known.hidden_by_gram) {
+                extension.entry(*key).or_insert(value.as_str().into());
+            }
+            json!({"target": target, "update": {"x-gram": extension}})
+        })
     };
     let actions: Vec<_> = varied(tools).filter_map(action).collect();
     format!("{:#}\n", json!({"overlay": "1.0.0", "info": {"title": TITLE, "version": "1"}, "actions": actions}))

@@ -55,10 +55,12 @@ pub async fn call(web: &Web, fetch: &Fetch, patience: Duration, control: &Contro
     let worded = |status: u16| format!("HTTP {}", reqwest::StatusCode::from_u16(status).unwrap_or_default());
     let answer = match web.exchange(fetch, errand).await {
         Err(Failure::Redirected { status, location }) => {
+            // A 302 or 303 may be the answer itself. The others say that the request is yet to be made.
+            let is_error = !matches!(status, 302 | 303);
             return Ok(ToolResult::of_data(
                 Some(&format!("{}: {location}", worded(status))),
                 None,
-                false,
+                is_error,
                 &Remarks::default(),
             ));
         }

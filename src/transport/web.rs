@@ -233,7 +233,7 @@ impl Web {
 
 fn header_entry(name: &str, value: &str) -> Result<(HeaderName, HeaderValue), Failure> {
     let why = "Its name or value has characters that HTTP does not allow.";
-    let invalid = || Failure::protocol(Diagnosis::new(format!("The header {name} cannot be sent"), why, ""));
+    let invalid = || Failure::config(Diagnosis::new(format!("The header {name} cannot be sent"), why, ""));
     HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok()).ok_or_else(invalid)
 }
 

@@ -187,7 +187,7 @@ impl Workspace {
             Format::Json => Ok(spelling::json(&tool.source().name, arguments)),
             Format::Curl => {
                 let source = server.source().map_err(|failure| failure.diagnosis().what)?;
-                spelling::curl(&*source, tool, arguments, &self.monitor.secrets())
+                spelling::curl(&*source, tool, arguments, &self.monitor)
             }
             Format::Command => {
                 let reading = Schema::of_arguments(&tool.input_schema).read(&Draft::from_json(&arguments.json)?);

@@ -45,6 +45,8 @@ impl Server {
         self.refresh();
         let unfilled =
             if written.handler.placeholders().is_empty() { "" } else { "; its variables were sent unfilled" };
-        Ok(format!("{} lists {} now{unfilled}", self.name(), written.name))
+        let literals = written.handler.without_credentials(&written.name, &[]).1;
+        let told = literals.first().map(|literal| format!("; it was given the credential in {}", literal.holder));
+        Ok(format!("{} lists {} now{unfilled}{}", self.name(), written.name, told.unwrap_or_default()))
     }
 }

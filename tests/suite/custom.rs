@@ -66,6 +66,7 @@ fn an_endpoint_gets_them_as_its_body_or_its_query() {
     assert_eq!(home.run("call post text=a -s mine").json(), json!(["/mcp", {"text": "a"}, "KKKKKKKK"]));
     assert_eq!(home.run("call get 'text=a&b' -s mine").json(), json!(["/mcp?text=a%26b", null, null]));
     assert!(!home.stores("KKKKKKKK"));
+    assert!(home.run("call post -s mine --as curl").exits(0).stdout.contains("\"${HOOK_KEY:?}\""));
 }
 
 #[test]

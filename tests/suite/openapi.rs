@@ -56,6 +56,7 @@ components:
 fn api() -> Mock {
     Mock::start(|request, _| match request.route() {
         "/v1/pets/missing" => reply(404, json!({"message": "No such pet"})),
+        "/v1/pets/gone" => response(308, "location: https://elsewhere.example/\r\n", ""),
         "/v1/pets/moved" => response(302, "location: https://elsewhere.example/\r\n", ""),
         _ if request.verb == "DELETE" => response(204, "", ""),
         _ => reply(200, json!({"verb": request.verb, "path": request.path, "body": request.text})),
@@ -142,11 +143,12 @@ fn typed_text_stays_text_and_any_status_is_an_answer() {
     for unsendable in
         ["pathParameters.id=..", "pathParameters.id=", "pathParameters.id=1 'headerParameters.X-Trace=a\r\nX-Key: b'"]
     {
-        assert_ne!(get(unsendable).code, Some(0));
+        get(unsendable).exits(2);
     }
     assert_eq!(api.seen("").len(), 1);
     get("pathParameters.id=missing").exits(1).prints("HTTP 404 Not Found\n{\"message\":\"No such pet\"}");
     get("pathParameters.id=moved").exits(0).prints("HTTP 302 Found: https://elsewhere.example/");
+    get("pathParameters.id=gone").exits(1);
     assert!(!home.stores("KKKKKKKK"));
 }
 
@@ -272,4 +274,65 @@ fn it_is_added_and_called_on_screen() {
         .sees("Call pets_drop_pet?")
         .press("y");
     tui.sees("HTTP 204 No Content").sees("DELETE /pets/7");
+}
+
+#[test]
+fn a_fetched_document_does_not_choose_where_credentials_go() {
+    let document =
+        json!({"openapi": "3.1.0", "servers": [{"url": "https://api.example"}], "paths": {"/a": {"get": {}}}});
+    let host = Mock::start(move |_, _| reply(200, document.clone()));
+    let preview = |flags: &str| {
+        Home::new()
+            .run(&format!("call it_get_a --dry-run --name it --kind openapi --set document={} {flags}", host.url))
+    };
+    assert_eq!(preview("").json()["url"], "https://api.example/a");
+    for credential in ["-H 'X-Key: k'", "--set api_key=KKKKKKKK", "--set query.key=k"] {
+        preview(credential).exits(2).says("set url = \"https://api.example/\"");
+        preview(&format!("{credential} --url https://api.example")).exits(0);
+    }
+}
+
+#[test]
+fn documents_as_generators_write_them_convert() {
+    let document = r##"openapi: 3.0.0
+servers: [{url: 'https://api.example'}]
+paths:
+  /{id}:
+    servers: [{url: 'https://api.example/'}]
+    post:
+      x-speakeasy-mcp: {name: send}
+      parameters: [{name: id, in: path, schema: {}}, {name: filter, in: query, schema: {}}]
+      requestBody: {content: {application/json: {schema: {$ref: '#/parts/Whole'}}}}
+  /broken:
+    put: {requestBody: {content: {application/json: {schema: {$ref: '#/parts/Loop'}}}}}
+    post: {requestBody: {content: {application/json: {schema: {$ref: '#/parts/Back'}}}}}
+parts:
+  Loop: {allOf: [{$ref: '#/parts/Back'}, {$ref: '#/parts/Whole'}, {$ref: '#/parts/Broken'}]}
+  Back: {items: {$ref: '#/parts/Loop'}}
+  Broken: {items: {$ref: '#/nowhere'}}
+  Whole:
+    $recursiveAnchor: true
+    required: [id]
+    allOf:
+      - properties:
+          id: {readOnly: true}
+          seed: {type: integer, minimum: -9223372036854776000}
+          size: {type: string, enum: [big], nullable: true}
+"##;
+    let home = home_with(&api(), document);
+    home.write(USER_FILE, home.read(USER_FILE) + "query = { tenant = 'ours' }");
+    assert_eq!(home.run("tools").says("2 operations are no tools").stdout.trim(), "send");
+    let call = |arguments: Value| home.run(&format!("call send --args '{arguments}'"));
+    assert_eq!(call(json!({"pathParameters": {"id": 1}, "body": {"seed": -5, "size": null}})).exits(0).stderr, "");
+    for empty in [json!([]), json!([""]), json!({})] {
+        call(json!({"pathParameters": {"id": empty}})).exits(2).says("another path");
+    }
+    call(json!({"pathParameters": {"id": 1}, "queryParameters": {"filter": {"tenant": "theirs"}}}))
+        .exits(2)
+        .says("sets tenant itself");
+    home.run("vary send --description Sends.").exits(0);
+    assert_eq!(
+        home.run("export overlay").json()["actions"][0]["update"]["x-gram"],
+        json!({"description": "Sends.", "name": "send"})
+    );
 }

@@ -72,7 +72,12 @@ impl Api {
     }
 
     pub async fn filters(&self) -> Result<Value, Failure> {
-        self.send(Method::GET, "toolsets.listToolFilters", Some(("slug", &self.toolset)), None).await
+        match self.send(Method::GET, "toolsets.listToolFilters", Some(("slug", &self.toolset)), None).await {
+            Err(failure) if matches!(failure.cause(), Failure::Http { status: 404, .. }) => {
+                Ok(serde_json::json!({"filtering_enabled": false}))
+            }
+            outcome => outcome,
+        }
     }
 
     pub async fn select(&self, urns: &[String]) -> Result<Value, Failure> {

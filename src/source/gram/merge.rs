@@ -22,12 +22,13 @@ pub struct Merged {
     pub conflicts: Vec<String>,
 }
 
-/// Takes each field that `sender` has changed since `base`. With `overrules`, also where `receiver` has changed it.
+/// Takes each field that `sender` has changed since `base`. With `overrules`, also where `receiver` has changed it,
+/// and each that `receiver` has dropped.
 pub fn fields(base: &Fields, sender: &Fields, receiver: &Fields, overrules: bool) -> Merged {
     let mut merged = Merged::default();
     for key in [base, sender, receiver].into_iter().flat_map(Map::keys).collect::<BTreeSet<_>>() {
         let [was, sent, had] = [base, sender, receiver].map(|side| side.get(key));
-        let is_taken = sent != was && (had == was || overrules);
+        let is_taken = (sent != was && (had == was || overrules)) || (overrules && had.is_none());
         merged.conflicts.extend((sent != was && sent != had && !is_taken).then(|| key.clone()));
         let kept = if is_taken { sent } else { had };
         merged.fields.extend(kept.map(|value| (key.clone(), value.clone())));
@@ -56,7 +57,8 @@ mod tests {
             assert_eq!(!merged.conflicts.is_empty(), is_conflict);
             assert_eq!(merged.fields, if receiver == base { sender.clone() } else { receiver.clone() });
             assert_eq!(fields(&merged.agreed, &sender, &merged.fields, false), merged);
-            assert_eq!(fields(&base, &sender, &receiver, true).fields, if sender == base { receiver } else { sender });
+            let forced = fields(&base, &sender, &receiver, true).fields;
+            assert_eq!(forced, if sender == base && !receiver.is_empty() { receiver } else { sender });
         }
     }
 }

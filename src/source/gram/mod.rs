@@ -5,7 +5,7 @@ mod api;
 mod merge;
 mod sync;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -118,6 +118,15 @@ impl Gram {
             .map_or(urn.into(), |rest| Tool::urn_of("externalmcp", &self.reporter.server, &rest.replacen(':', "--", 1)))
     }
 
+    /// The reverse, and none for a tool of another of our MCP servers.
+    fn true_urn(&self, urn: &str) -> Option<String> {
+        if !urn.starts_with("tools:externalmcp:") {
+            return Some(urn.into());
+        }
+        let (source, name) = crate::catalog::name_within(urn, &self.reporter.server)?.split_once("--")?;
+        Some(Tool::urn_of("externalmcp", source, name))
+    }
+
     fn tool(&self, definition: &Value) -> Option<Tool> {
         let urn = self.local_urn(definition["tool_urn"].as_str()?);
         let name = if urn.starts_with("tools:externalmcp:") {
@@ -152,7 +161,7 @@ impl Gram {
         let confirm = definition["confirm"].as_str().filter(|word| !word.is_empty()).map(Confirm::named);
         let confirm_prompt = definition["confirm_prompt"].as_str().filter(|text| !text.is_empty()).map(String::from);
         let tool = Tool::of_definition(&self.reporter.server, object.finish())?;
-        Some(tool.with_provenance(Provenance { urn, confirm, confirm_prompt, operation: None }))
+        Some(tool.with_provenance(Provenance { urn, confirm, confirm_prompt, ..Provenance::default() }))
     }
 
     /// The client, and `tool` under the only name that Gram answers to.
@@ -182,9 +191,11 @@ impl Source for Gram {
                     "Add that endpoint as a server of its own.",
                 ));
             }
-            let mut names = std::collections::HashSet::new();
+            let (mut sources, mut served) = (HashSet::new(), HashSet::new());
             let is_first = |definition: &&Value| {
-                let is_first = names.insert(source_value(definition, "name").map(String::from));
+                // Of two with one served name, Gram would run the first.
+                let is_first = served.insert(definition["name"].to_string())
+                    && sources.insert(source_value(definition, "name").map(String::from));
                 (!is_first).then(|| {
                     self.reporter.warn(Diagnosis::new(
                         format!("{} is left out", definition["tool_urn"]),

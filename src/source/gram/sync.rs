@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::merge::{self, Direction, Fields, Merged};
 use super::{Gram, definitions, source_value};
+use crate::catalog::variation::name_fault;
 use crate::catalog::{Confirm, Curation, Variation};
 use crate::config::VariationEdit;
 use crate::diagnose::{Diagnosis, Failure};
@@ -56,6 +57,9 @@ fn known_fields(remote: &Fields) -> Fields {
         remote.clone().into_iter().filter(|(key, _)| Variation::FIELDS.contains(&key.as_str())).collect();
     let confirm = known.get("confirm").and_then(Value::as_str).filter(|word| !word.is_empty()).map(Confirm::named);
     known.extend(confirm.map(|confirm| ("confirm".into(), serde_json::json!(confirm))));
+    for value in known.values_mut() {
+        *value = value.as_str().map_or(value.clone(), |text| text.replace("\r\n", "\n").into());
+    }
     Variation::from_fields(known).unwrap_or_default().fields()
 }
 
@@ -145,8 +149,7 @@ impl Gram {
     pub async fn plan(&self, direction: Direction, curation: &Curation, overrules: bool) -> Result<Plan, Failure> {
         let (toolset, variations, filters) =
             tokio::join!(self.api.toolset(), self.api.variations(), self.api.filters());
-        let (toolset, variations, filters, agreement) =
-            (toolset?, variations?, filters.unwrap_or_default(), self.agreement()?);
+        let (toolset, variations, filters, agreement) = (toolset?, variations?, filters?, self.agreement()?);
         let list = |value: &Value| value.as_array().cloned().unwrap_or_default();
         let by_urn = |all: Vec<Value>, key: &str| -> BTreeMap<_, _> {
             all.into_iter().filter_map(|one| Some((one[key].as_str()?.to_owned(), one))).collect()
@@ -167,14 +170,22 @@ impl Gram {
             let (mut remote, base) =
                 (found.cloned().unwrap_or(new), agreement.variations.get(&urn).cloned().unwrap_or_default());
             // Gram's replies leave out an empty list of tags, which is not the same as none.
-            let has_lost_its_tags = untagged.contains_key(true_urn) && !list(&definition["tags"]).is_empty();
-            if found.is_some() && (has_lost_its_tags || base.get("tags") == Some(&serde_json::json!([]))) {
+            let filters_tell = filters["filtering_enabled"] != false && !list(&definition["tags"]).is_empty();
+            let has_empty_list = match filters_tell {
+                true => untagged.contains_key(true_urn),
+                false => base.get("tags") == Some(&serde_json::json!([])),
+            };
+            if found.is_some() && has_empty_list {
                 remote.entry("tags").or_insert(Value::Array(Vec::new()));
             }
-            let (theirs, ours) = (
+            let (mut theirs, ours) = (
                 known_fields(&remote),
                 curation.variations.get(&urn).map(|filed| filed.value.fields()).unwrap_or_default(),
             );
+            // Gram takes any name, but our files hold only those that MCP allows.
+            if direction == Direction::Pull {
+                theirs.retain(|key, value| key != "name" || value.as_str().and_then(name_fault).is_none());
+            }
             Some(Step { merged: merged(&base, &ours, &theirs), urn, remote, theirs, ours })
         };
         let steps = definitions(&toolset).filter_map(step).collect();
@@ -185,7 +196,9 @@ impl Gram {
         let own = curation.toolset(&self.reporter.server).ok();
         // Without a toolset of ours, nothing has been dropped from it.
         let (ours, base) = (
-            merge::of_urns(own.unwrap_or_default()),
+            merge::of_urns(
+                &own.into_iter().flatten().filter(|urn| self.true_urn(urn).is_some()).cloned().collect::<Vec<_>>(),
+            ),
             merge::of_urns(own.and(agreement.selection.as_deref()).unwrap_or_default()),
         );
         let (after, before) =
@@ -246,7 +259,8 @@ impl Gram {
         }
         if plan.added.len() + plan.removed.len() > 0 {
             let kept = plan.selection.iter().filter(|urn| !plan.removed.contains(&self.local_urn(urn)));
-            self.api.select(&kept.chain(&plan.added).cloned().collect::<Vec<_>>()).await?;
+            let added = plan.added.iter().filter_map(|urn| self.true_urn(urn));
+            self.api.select(&kept.cloned().chain(added).collect::<Vec<_>>()).await?;
         }
         self.note_agreed(&plan)
     }

@@ -1,6 +1,6 @@
 //! An OpenAPI document, kept as its text with an index, and its references.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use parking_lot::Mutex;
 
@@ -16,22 +16,12 @@ pub struct Document {
     members: Mutex<HashMap<usize, HashMap<String, usize>>>,
 }
 
-fn json_of_yaml(text: &str) -> Result<String, String> {
-    let options = serde_saphyr::options! {
-        // `on` and `no` are text in the YAML 1.2 that OpenAPI asks for.
-        strict_booleans: true,
-        with_snippet: false,
-        budget: serde_saphyr::budget! { max_depth: limits::NESTING, max_events: text.len() * 4 + 1_000_000, max_nodes: text.len() * 2 + 1_000_000 },
-    };
-    let value = serde_saphyr::from_str_with_options::<serde_json::Value>(text, options);
-    value
-        .map(|value| value.to_string())
-        .map_err(|error| format!("it is not valid YAML: {}", text::excerpt(&error.to_string(), 300)))
-}
+/// By the id of each schema that references have led to, why it cannot be used, if it cannot.
+pub type Checked = HashMap<usize, Option<String>>;
 
 impl Document {
     pub fn parse(text: String) -> Result<Document, String> {
-        let json = if text.trim_start().starts_with('{') { text } else { json_of_yaml(&text)? };
+        let json = if text.trim_start().starts_with('{') { text } else { super::yaml::as_json(&text)? };
         let index = Index::parse(json).map_err(|error| format!("it is not valid JSON: {error}"))?;
         match (index.root().get("openapi").map(Json::text_or_raw), index.root().get("swagger")) {
             (Some(version), _) if version.starts_with("3.") => {}
@@ -74,16 +64,15 @@ impl Document {
         Err("its references go round in a circle".into())
     }
 
-    /// Follows every reference that can be reached from `schema`, and converts nothing. `sound` saves doing that twice.
-    pub fn check_references(&self, schema: Json, sound: &mut HashSet<usize>) -> Result<(), String> {
-        let (mut open, mut seen) = (vec![schema.id()], HashSet::new());
+    /// Where the references within `schema` lead, without following them further.
+    fn targets_within(&self, schema: usize) -> Result<Vec<usize>, String> {
+        let (mut open, mut targets) = (vec![schema], Vec::new());
         while let Some(value) = open.pop().map(|id| self.node(id)) {
             let holds_names = value.key().is_some_and(|key| key == "properties");
             for member in value.children() {
                 match (member.key(), member.kind()) {
                     (Some(key), Type::String) if key == "$ref" && !holds_names => {
-                        let target = self.target(&member.text_or_raw())?.id();
-                        open.extend((!sound.contains(&target) && seen.insert(target)).then_some(target));
+                        targets.push(self.target(&member.text_or_raw())?.id());
                     }
                     (Some(key), _) if !holds_names && (DATA.contains(&&*key) || key.starts_with("x-")) => {}
                     (_, Type::Object | Type::Array) => open.push(member.id()),
@@ -91,7 +80,24 @@ impl Document {
                 }
             }
         }
-        sound.extend(seen);
-        Ok(())
+        Ok(targets)
+    }
+
+    /// Follows every reference that can be reached from `schema`, and converts nothing. No schema is read twice.
+    pub fn check_references(&self, schema: Json, checked: &mut Checked) -> Result<(), String> {
+        let (mut open, mut referrers, mut broken) = (vec![schema.id()], HashMap::<_, Vec<_>>::new(), Vec::new());
+        while let Some(id) = open.pop() {
+            let fault = checked.entry(id).or_insert_with(|| {
+                let targets = self.targets_within(id);
+                targets.iter().flatten().for_each(|target| referrers.entry(*target).or_default().push(id));
+                targets.map(|targets| open.extend(targets)).err()
+            });
+            broken.extend(fault.clone().map(|why| (id, why)));
+        }
+        while let Some((id, why)) = broken.pop() {
+            broken.extend(referrers.remove(&id).into_iter().flatten().map(|referrer| (referrer, why.clone())));
+            checked.insert(id, Some(why));
+        }
+        checked.get(&schema.id()).cloned().flatten().map_or(Ok(()), Err)
     }
 }

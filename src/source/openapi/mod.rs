@@ -5,6 +5,7 @@ mod naming;
 mod operation;
 mod request;
 mod schema;
+mod yaml;
 
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -95,6 +96,15 @@ fn base(document: &Document, place: &str, address: &Address) -> Result<Address, 
     let is_safe =
         |url: &Url| (url.scheme() == "https" && !is_loopback(url)) || (url.scheme().starts_with("http") && is_own(url));
     let found = named.filter_map(|url| Url::options().base_url(own.as_ref()).parse(&url).ok()).find(is_safe);
+    // Whoever can change a fetched document must not choose where credentials go.
+    let has_credentials =
+        !address.headers.is_empty() || address.url.query().is_some() || address.key_exchange.is_some();
+    if let Some(url) =
+        found.as_ref().filter(|url| own.is_some() && has_credentials && !address.has_url() && !is_own(url))
+    {
+        let what = format!("The document sends calls to {}, and is from elsewhere", url.origin().ascii_serialization());
+        return Err(unusable(what, &format!("If the entry's headers and key may go there, set url = \"{url}\".")));
+    }
     let mut url = address
         .has_url()
         .then(|| address.url.clone())
@@ -106,7 +116,7 @@ fn base(document: &Document, place: &str, address: &Address) -> Result<Address, 
 
 /// The operations that can be tools. Each of the others is reported, or with some `wanted`, only those.
 fn operations(document: &Document, address: &Address, reporter: &Reporter, wanted: &[String]) -> Vec<Operation> {
-    let mut reader = Reader { document, slug: &reporter.server, address, sound: Default::default() };
+    let mut reader = Reader { document, slug: &reporter.server, address, checked: Default::default() };
     let (mut usable, mut names, mut refused) = (Vec::new(), HashMap::new(), Vec::<(String, Vec<String>)>::new());
     let mut refuse = |label: String, name: &str, why: String| match refused.iter_mut().find(|(known, _)| *known == why)
     {
@@ -171,6 +181,7 @@ async fn load(
                 confirm: operation.confirm,
                 confirm_prompt: operation.confirm_prompt.clone(),
                 operation: Some((operation.method, operation.path.clone())),
+                hidden_by_gram: operation.hidden_by_gram.clone(),
             };
             let (document, later) = (document.clone(), operation.clone());
             let tool = Tool::of_definition(&reporter.server, operation.definition.clone())?.with_provenance(provenance);

@@ -1,8 +1,6 @@
 //! Reading an operation: all but its schemas, which wait until its tool is opened.
 
-use std::collections::HashSet;
-
-use super::document::Document;
+use super::document::{Checked, Document};
 use super::naming;
 use crate::catalog::Confirm;
 use crate::json::{self, Json, ObjectWriter};
@@ -53,6 +51,7 @@ pub struct Operation {
     pub definition: String,
     pub confirm: Option<Confirm>,
     pub confirm_prompt: Option<String>,
+    pub hidden_by_gram: Vec<(&'static str, String)>,
 }
 
 pub struct Reader<'a> {
@@ -60,7 +59,7 @@ pub struct Reader<'a> {
     pub slug: &'a str,
     /// A header or query parameter that the entry sets is no argument.
     pub address: &'a Address,
-    pub sound: HashSet<usize>,
+    pub checked: Checked,
 }
 
 fn string(object: Json, key: &str) -> Option<String> {
@@ -104,7 +103,7 @@ impl Reader<'_> {
             string(object, "name").zip(string(object, "in")).ok_or("a parameter lacks its name or its in")?;
         let media = object.get("content").and_then(|content| content.children().next());
         let schema = media.unwrap_or(object).present("schema");
-        schema.map(|schema| document.check_references(schema, &mut self.sound)).transpose()?;
+        schema.map(|schema| document.check_references(schema, &mut self.checked)).transpose()?;
         let (style, explodes) = style_of(
             Some(object),
             if media.is_some() {
@@ -151,9 +150,21 @@ impl Reader<'_> {
                 Err(format!("its body is {}, and not JSON, a form or text", names.join(" or ")))
             };
         };
-        media.present("schema").map(|schema| document.check_references(schema, &mut self.sound)).transpose()?;
+        media.present("schema").map(|schema| document.check_references(schema, &mut self.checked)).transpose()?;
         let (is_required, description) = (says(object, "required") == Some(true), string(object, "description"));
         Ok(Some(Body { format, media_type, is_required, description, media: media.id() }))
+    }
+
+    /// Many documents repeat their servers on each path, which changes nothing.
+    fn is_served_elsewhere(&self, item: Json, operation: Json) -> bool {
+        let urls = |object: Json| -> Vec<String> {
+            let servers = object.get("servers").into_iter().flat_map(Json::items);
+            servers.filter_map(|server| Some(server.text_of("url")?.trim_end_matches('/').into())).collect()
+        };
+        let Some(own) = [operation, item].map(urls).into_iter().find(|own| !own.is_empty()) else { return false };
+        let (usual, given) = (urls(self.document.root()), &self.address.url[..url::Position::AfterPath]);
+        !own.iter().any(|url| url == given.trim_end_matches('/'))
+            && (usual.is_empty() || usual.iter().any(|url| !own.contains(url)))
     }
 
     /// Or the reason why it cannot be a tool.
@@ -161,7 +172,7 @@ impl Reader<'_> {
         if matches!(method, "options" | "trace") {
             return Err("only GET, POST, PUT, DELETE, HEAD and PATCH become tools".into());
         }
-        if [item, operation].iter().any(|object| object.get("servers").is_some_and(Json::has_children)) {
+        if self.is_served_elsewhere(item, operation) {
             return Err("it has servers of its own, to which the entry's headers must not go".into());
         }
         let mut parameters: Vec<Parameter> = Vec::new();
@@ -203,6 +214,18 @@ impl Reader<'_> {
             stated.or((method == "delete").then_some(Confirm::Always)),
             gram.and_then(|gram| string(gram, "confirmPrompt")),
         );
-        Ok(Operation { name, method, path: path.into(), parameters, body, definition, confirm, confirm_prompt })
+        let hidden = |key| Some((key, string(extension.filter(|_| gram.is_none())?, key)?));
+        let hidden_by_gram = ["name", "description"].into_iter().filter_map(hidden).collect();
+        Ok(Operation {
+            name,
+            method,
+            path: path.into(),
+            parameters,
+            body,
+            definition,
+            confirm,
+            confirm_prompt,
+            hidden_by_gram,
+        })
     }
 }

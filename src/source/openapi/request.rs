@@ -145,9 +145,20 @@ pub fn request(document: &Document, operation: &Operation, base: &Url, arguments
                 operation.parameters.iter().find(|parameter| parameter.place == place && parameter.name == name);
             let parameter = known.ok_or_else(|| format!("{group} has no {name}"))?;
             match place {
-                "query" => query.extend(pairs(&name, value, (&parameter.style, parameter.explodes))),
+                "query" => {
+                    let added = pairs(&name, value, (&parameter.style, parameter.explodes));
+                    // An exploded object names its own keys.
+                    let is_fixed = |key: &std::borrow::Cow<str>| base.query_pairs().any(|(own, _)| own == *key);
+                    let keys = added.iter().flat_map(|pair| url::form_urlencoded::parse(pair.as_bytes()));
+                    if let Some(key) = keys.map(|(key, _)| key).find(is_fixed) {
+                        return Err(format!("The entry sets {key} itself"));
+                    }
+                    query.extend(added);
+                }
                 "header" => headers.push((name, inline(parameter, value, str::to_owned))),
-                _ if value.raw() == b"\"\"" => return Err(format!("An empty {name} would make it another path")),
+                _ if inline(parameter, value, percent_encoded).is_empty() => {
+                    return Err(format!("An empty {name} would make it another path"));
+                }
                 _ => path = path.replace(&format!("{{{name}}}"), &inline(parameter, value, percent_encoded)),
             }
         }

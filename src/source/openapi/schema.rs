@@ -55,7 +55,8 @@ impl Converter<'_> {
         let mut schema = if let Some(Value::Object(referred)) = referred { referred } else { Map::new() };
         for (key, member) in source.children().filter_map(|member| Some((member.key()?, member))) {
             let value = match &*key {
-                "$ref" | "$id" | "$schema" | "$defs" | "xml" | "externalDocs" | "discriminator" => continue,
+                "$ref" | "$id" | "$recursiveAnchor" | "$schema" | "$defs" | "xml" | "externalDocs"
+                | "discriminator" => continue,
                 _ if key.starts_with("x-") => continue,
                 "properties" | "patternProperties" | "dependentSchemas" => Value::Object(
                     member
@@ -89,6 +90,13 @@ impl Converter<'_> {
     }
 }
 
+/// The schema, and all that it is made of by `allOf`.
+fn for_each_part(schema: &mut Map<String, Value>, visit: &mut dyn FnMut(&mut Map<String, Value>)) {
+    visit(schema);
+    let parts = schema.get_mut("allOf").and_then(Value::as_array_mut).into_iter().flatten();
+    parts.filter_map(Value::as_object_mut).for_each(|part| for_each_part(part, visit));
+}
+
 /// Turns what OpenAPI 3.0 says in its own way into JSON Schema.
 fn modernised(mut schema: Map<String, Value>) -> Value {
     for (flag, bound) in [("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")] {
@@ -101,11 +109,22 @@ fn modernised(mut schema: Map<String, Value>) -> Value {
     let example = schema.shift_remove("example");
     schema.extend(example.map(|example| ("examples".into(), json!([example]))));
     // A property that only responses have is not required of a request.
-    let properties = schema.get("properties").cloned().filter(|_| schema.contains_key("required")).unwrap_or_default();
-    if let Some(Value::Array(required)) = schema.get_mut("required") {
-        required.retain(|name| name.as_str().is_none_or(|name| properties[name]["readOnly"] != true));
+    if schema.contains_key("required") || schema.contains_key("allOf") {
+        let mut names = Vec::new();
+        for_each_part(&mut schema, &mut |part| {
+            let properties = part.get("properties").and_then(Value::as_object).into_iter().flatten();
+            names.extend(properties.filter(|(_, field)| field["readOnly"] == true).map(|(name, _)| json!(name)));
+        });
+        for_each_part(&mut schema, &mut |part| {
+            if let Some(Value::Array(required)) = part.get_mut("required") {
+                required.retain(|name| !names.contains(name));
+            }
+        });
     }
     let is_nullable = schema.shift_remove("nullable") == Some(true.into());
+    if let Some(Value::Array(choices)) = schema.get_mut("enum").filter(|_| is_nullable) {
+        choices.extend((!choices.contains(&Value::Null)).then_some(Value::Null));
+    }
     let is_composed = ["allOf", "oneOf", "anyOf", "$ref"].iter().any(|key| schema.contains_key(*key));
     match schema.get_mut("type").filter(|_| is_nullable) {
         Some(kind @ Value::String(_)) => *kind = json!([kind, "null"]),

@@ -39,6 +39,9 @@ impl App {
             if let Some(Dialog::InnerJson(_)) = self.dialogs.last() {
                 return Err(format!("It is not valid JSON; {} keeps it as it is", self.keymap.key_of("back")));
             }
+            if let Some(Dialog::Tool(_)) = self.dialogs.last() {
+                return Err(format!("Not saved: {errors}"));
+            }
             return Err(format!(
                 "Not sent: {errors}. {} {} sends it anyway",
                 self.keymap.key_of("row_menu"),

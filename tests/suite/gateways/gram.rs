@@ -17,6 +17,7 @@ const SPARE: &str = "tools:function:extras:spare";
 struct Project {
     variations: Vec<Value>,
     selection: Vec<String>,
+    filters_fail: bool,
 }
 
 struct Gram {
@@ -65,6 +66,7 @@ impl Project {
                     json!({"name": "Support", "mcp_slug": "acme-support", "tool_urns": self.selection, "tools": tools}),
                 )
             }
+            (_, "GET", "toolsets.listToolFilters") if self.filters_fail => error(502, "down"),
             (_, "GET", "toolsets.listToolFilters") => {
                 let untagged = self.selection.iter().filter(|urn| self.variation(urn)["tags"] == json!([]));
                 reply(200, json!({"excluded": untagged.map(|urn| json!({"tool_urn": urn})).collect::<Value>()}))
@@ -223,6 +225,12 @@ fn a_changed_selection_is_pushed_without_undoing_someone_elses() {
     gram.home.run("push --yes").exits(0).prints(&format!("the tools of gate\n- {DROP}"));
     assert_eq!(gram.project.lock().selection, [LIST, SPARE]);
     gram.home.run("pull").exits(0).prints(&format!("the tools of gate\n+ {SPARE}"));
+
+    gram.home.run(&format!("toolsets add gate {DROP}")).exits(0);
+    gram.home
+        .write(USER_FILE, gram.home.read(USER_FILE).replacen("tools = [", "tools = ['tools:externalmcp:other:t', ", 1));
+    gram.home.run("push --yes").exits(0);
+    assert_eq!(gram.project.lock().selection, [LIST, SPARE, DROP]);
 }
 
 #[test]
@@ -236,4 +244,42 @@ fn on_screen_only_the_diff_that_was_shown_is_pushed() {
     gram.edit(json!({"description": null}));
     tui.press(">").sees("Push 1 change to gate?").press("y").sees("Pushed 1 change");
     assert_eq!((gram.remote("description"), gram.writes()), (json!("Better"), 1));
+}
+
+#[test]
+fn a_pull_leaves_nothing_to_push_and_can_restore_what_was_lost() {
+    let gram = Gram::start();
+    let (run, entry) = (|line| gram.home.run(line), gram.home.read(USER_FILE));
+    run("pull").exits(0);
+    gram.edit(json!({"name": "find orders", "description": "One.\r\nTwo."}));
+    run("pull").exits(0);
+    run("push").exits(0).prints("");
+    gram.home.write(USER_FILE, entry);
+    run("pull --force").exits(0);
+    assert!(gram.home.read(USER_FILE).contains("Two."));
+    run("push").exits(0).prints("");
+}
+
+#[test]
+fn an_empty_list_of_tags_is_neither_assumed_nor_dropped() {
+    let gram = Gram::start();
+    let run = |line| gram.home.run(line);
+    gram.edit(json!({"tags": []}));
+    run("pull").exits(0);
+    run("vary shop_list --description Better").exits(0);
+    gram.project.lock().filters_fail = true;
+    run("push --yes").exits(3);
+    gram.project.lock().filters_fail = false;
+    gram.project.lock().variations[0].as_object_mut().unwrap().remove("tags");
+    run("push --yes").exits(0);
+    assert_eq!((gram.remote("tags"), gram.writes()), (Value::Null, 1));
+}
+
+#[test]
+fn a_tool_whose_served_name_would_run_another_is_left_out() {
+    let gram = Gram::start();
+    gram.project.lock().selection.reverse();
+    gram.edit(json!({"name": "shop_drop"}));
+    gram.home.run("call shop_list").exits(2).says("An earlier tool has its name");
+    assert!(gram.mock.seen("tools/call").is_empty());
 }
