@@ -5,6 +5,8 @@ use std::io::{self, Read, Write};
 
 use std::path::{Path, PathBuf};
 
+use serde::de::DeserializeOwned;
+
 pub use crate::unix::files::private;
 use crate::unix::files::{create_folders, for_new_file};
 use crate::{limits, text};
@@ -38,6 +40,17 @@ pub fn read_found(path: &Path) -> io::Result<String> {
         return Err(io::Error::other("it is not a regular file"));
     }
     read_text(File::open(path)?, limits::CONFIG_BYTES)
+}
+
+/// One of our own JSON files. Its `version` is read first, since a newer one may have another shape.
+pub fn parse_versioned<T: DeserializeOwned>(json: &[u8], newest: impl Into<u64>) -> io::Result<T> {
+    // The parser's own words could quote a token.
+    let damaged = |_| io::Error::other("it is damaged");
+    let stored: serde_json::Value = serde_json::from_slice(json).map_err(damaged)?;
+    if stored["version"].as_u64() > Some(newest.into()) {
+        return Err(io::Error::other("a newer mcp-loupe wrote it"));
+    }
+    serde_json::from_value(stored).map_err(damaged)
 }
 
 /// A leading `~/` stands for the home folder.

@@ -1,4 +1,4 @@
-//! Every stated limit, in one place. `docs/safety.md` describes what happens past each.
+//! The limits that `docs/limits.md` states, with what happens past each. Those of one source or of `serve` stand with it.
 
 use std::time::Duration;
 

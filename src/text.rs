@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::time::Duration;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use unicode_normalization::UnicodeNormalization;
 
 /// Characters that would steer a terminal, reorder a line or hide in it.
 fn is_hidden(c: char) -> bool {
@@ -119,9 +120,9 @@ pub fn counted(count: usize, noun: &str) -> String {
 
 /// Up to three candidates that look like a mistyped `wanted`, the closest first.
 pub fn nearest<'a>(wanted: &str, candidates: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
-    let wanted = wanted.to_lowercase();
+    let wanted: String = wanted.to_lowercase().nfc().collect();
     let likeness = |candidate: &str| {
-        let candidate = excerpt(candidate, 200).to_lowercase();
+        let candidate: String = excerpt(candidate, 200).to_lowercase().nfc().collect();
         let part = if wanted.len() > 2 && candidate.contains(&wanted) { 0.5 } else { 0.0 };
         part + strsim::normalized_damerau_levenshtein(&wanted, &candidate)
     };

@@ -62,7 +62,7 @@ impl Query {
         Some(total)
     }
 
-    /// The positions, in characters, of the letters of `tool`'s name that match.
+    /// The positions, in graphemes, of the letters of `tool`'s name that match.
     pub fn matched_letters(&self, tool: &Tool) -> Vec<usize> {
         let name = fold_case(tool.label());
         let letters = |(term, finder): &(String, Finder)| match best_place(&name, finder) {
@@ -186,8 +186,9 @@ mod tests {
     }
 
     #[test]
-    fn matched_letters_are_counted_in_characters() {
-        let tool = Tool::sample("s", json!({"name": "İé.get_sum"}));
+    fn an_accent_is_part_of_its_letter_however_it_is_written() {
+        let tool = Tool::sample("s", json!({"name": "İe\u{301}.get_sum"}));
+        assert_eq!(["ié", "ie"].map(|text| Query::new(text).matched_letters(&tool)), [[0, 1]; 2]);
         assert_eq!(Query::new("sum").matched_letters(&tool), [7, 8, 9]);
     }
 }

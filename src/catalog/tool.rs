@@ -5,6 +5,8 @@ use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use serde_json::Value;
+use unicode_normalization::UnicodeNormalization;
+use unicode_segmentation::UnicodeSegmentation;
 
 use super::input_schema::InputSchema;
 use super::{Confirm, Sort, Variation};
@@ -399,12 +401,16 @@ impl Tool {
     }
 }
 
-/// Lower case with one character for each of `text`, so that match positions hold for the original.
+/// Lower case without accents, with one character for each grapheme of `text`, so that match positions hold for the original.
 pub(super) fn fold_case(text: &str) -> String {
     if text.is_ascii() {
         return text.to_ascii_lowercase();
     }
-    text.chars().map(|c| c.to_lowercase().next().unwrap_or(c)).collect()
+    let folded = |grapheme: &str| {
+        let bare = grapheme.nfd().next().filter(char::is_ascii);
+        bare.or_else(|| grapheme.nfc().next())?.to_lowercase().next()
+    };
+    text.graphemes(true).filter_map(folded).collect()
 }
 
 fn parsed(json: Option<&Bytes>) -> Value {

@@ -99,7 +99,7 @@ impl Variation {
 /// Why MCP does not allow `name` for a tool, if it does not.
 pub fn name_fault(name: &str) -> Option<String> {
     match name.chars().find(|c| !c.is_ascii_alphanumeric() && !"_-.".contains(*c)) {
-        Some(c) => Some(format!("may hold only letters, digits, _ - and . but has {c:?}")),
+        Some(c) => Some(format!("may hold only ASCII letters, digits, _ - and . but has {c:?}")),
         None => {
             (name.is_empty() || name.len() > LONGEST_NAME).then(|| format!("must have 1 to {LONGEST_NAME} characters"))
         }

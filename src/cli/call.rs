@@ -124,9 +124,7 @@ pub(super) async fn send(
             Some(format) => workspace
                 .spell(format.into(), tool, &workspace.withholding(tool, &arguments))
                 .map_err(|why| Fault::usage(why, ""))?,
-            None => {
-                json::pretty(workspace.preview(tool, &arguments).map_err(|failure| Fault::from(&failure))?.as_bytes())
-            }
+            None => json::pretty(workspace.preview(tool, &arguments)?.as_bytes()),
         };
         return session.output.data(text.as_bytes()).map(|()| None);
     }

@@ -1,5 +1,8 @@
 //! Shell completions and the man page, both made from the definition of the commands.
 
+use std::io::Write;
+
+use clap::builder::PossibleValuesParser;
 use clap::{Command, CommandFactory};
 use clap_mangen::Man;
 
@@ -8,7 +11,9 @@ use super::{Cli, Fault};
 
 pub fn completions(shell: clap_complete::Shell) -> Result<(), Fault> {
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Cli::command(), env!("CARGO_PKG_NAME"), &mut script);
+    let kinds = PossibleValuesParser::new(crate::config::Kind::other_than_mcp());
+    let mut program = Cli::command().mut_arg("kind", |kind| kind.value_parser(kinds));
+    clap_complete::generate(shell, &mut program, env!("CARGO_PKG_NAME"), &mut script);
     Output::default().data(&script)
 }
 
@@ -22,17 +27,22 @@ pub fn man_page() -> Result<(), Fault> {
         man.render_synopsis_section(&mut page)?;
         man.render_options_section(&mut page)?;
         add_commands(&program, program.get_name(), &mut page)?;
-        man.render_extra_section(&mut page)
+        for section in program.get_after_help().map(ToString::to_string).unwrap_or_default().split("\n\n") {
+            let (heading, lines) = section.split_once(":\n").unwrap_or_default();
+            writeln!(page, ".SH \"{}\"\n.nf\n{}\n.fi", heading.to_uppercase(), lines.replace('-', "\\-"))?;
+        }
+        std::io::Result::Ok(())
     };
     write().map_err(|error| Fault::usage(error.to_string(), ""))?;
-    Output::default().data(String::from_utf8_lossy(&page).replace(".SH EXTRA", ".SH EXAMPLES\n.nf").as_bytes())
+    Output::default().data(&page)
 }
 
 fn add_commands(parent: &Command, called: &str, page: &mut Vec<u8>) -> std::io::Result<()> {
     for command in parent.get_subcommands().filter(|command| !command.is_hide_set()) {
         let (called, mut section) = (format!("{called} {}", command.get_name()), Vec::new());
         let man = Man::new(command.clone().bin_name(&called).disable_help_flag(true).disable_help_subcommand(true));
-        man.render_synopsis_section(&mut section)?;
+        let usage = command.clone().bin_name(&called).render_usage().to_string();
+        writeln!(section, ".PP\n\\fB{}\\fR", usage.trim_start_matches("Usage: ").replace('-', "\\-"))?;
         man.render_description_section(&mut section)?;
         man.render_options_section(&mut section)?;
         page.extend(format!(".SH \"{}\"\n", called.to_uppercase()).bytes());

@@ -77,6 +77,12 @@ impl From<&Failure> for Fault {
     }
 }
 
+impl From<Failure> for Fault {
+    fn from(failure: Failure) -> Fault {
+        Fault::from(&failure)
+    }
+}
+
 /// A mistake in a config file.
 impl From<Diagnosis> for Fault {
     fn from(diagnosis: Diagnosis) -> Fault {

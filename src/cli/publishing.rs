@@ -37,7 +37,7 @@ pub async fn sync(direction: Direction, args: SyncArgs, is_confirmed: bool, cli:
         session.all_connected()?;
         let (server, output) = (&session.workspace.servers[0], session.output);
         let planning = session.interrupted.run_until_cancelled(server.plan(direction, curation, args.force));
-        let plan = planning.await.ok_or(Fault::reported(130))?.map_err(|failure| Fault::from(&failure))?;
+        let plan = planning.await.ok_or(Fault::reported(crate::unix::process::EndSignals::INTERRUPT))??;
         output.lines(&plan.lines())?;
         let changes = text::counted(plan.changes(), "change");
         let done = match direction {
@@ -56,7 +56,7 @@ pub async fn sync(direction: Direction, args: SyncArgs, is_confirmed: bool, cli:
                 server.push(&plan, curation).await.map(|()| "pushed")
             }
         };
-        output.note(Tone::Success, "done", &format!("{changes} {}", done.map_err(|failure| Fault::from(&failure))?));
+        output.note(Tone::Success, "done", &format!("{changes} {}", done?));
         let left = format!("{} left as it is on both sides", text::counted(plan.conflicts(), "conflict"));
         let fix = "pull --force takes Gram's value, and push --force ours.";
         if plan.conflicts() == 0 { Ok(()) } else { Err(Fault::new(Exit::Refused, Diagnosis::new(left, "", fix))) }
@@ -72,7 +72,7 @@ pub async fn register(path: &Path, cli: &Cli) -> Result<(), Fault> {
     let registering = session.run(async |session| {
         session.all_connected()?;
         let done = session.workspace.servers[0].clone().register(file).await;
-        session.output.done(done.map_err(|failure| Fault::from(&failure))?)
+        session.output.done(done?)
     });
     registering.await
 }

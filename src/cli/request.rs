@@ -39,7 +39,8 @@ pub async fn run(args: RequestArgs, cli: &Cli) -> Result<(), Fault> {
     let config = load(&mut cli.loader()?)?;
     let entries = vec![cli.only_server(&config)?];
     // A server whose list is broken can still be asked. A call needs the list, for headers and credentials.
-    let listing = if method == "tools/call" { Listings::Once } else { Listings::Never };
+    let is_batch = verbatim.as_ref().is_some_and(|message| Type::of(message.trim_ascii_start()) == Type::Array);
+    let listing = if method == "tools/call" || is_batch { Listings::Once } else { Listings::Never };
     let prepared = call::Prepared { wire: WireFile::open(args.wire.as_deref())? };
     let asking = prepared.run(Session::with(cli, &config, entries, listing, None)?, async |session| {
         session.all_connected()?;
@@ -52,12 +53,12 @@ pub async fn run(args: RequestArgs, cli: &Cli) -> Result<(), Fault> {
                 ObjectWriter::finish(envelope().text("method", &method).optional("params", params.as_deref())).into()
             }
             None => {
-                let source = workspace.source_of(server).map_err(|failure| Fault::from(&failure))?;
+                let source = workspace.source_of(server)?;
                 source.line().compose(&method, params.root()).map_err(|why| Fault::usage(why, ""))?.into()
             }
         };
-        if let Some(tool) = workspace.tool_called(server, &message).filter(|_| !args.yes) {
-            call::confirm(&tool, session).await?;
+        for tool in workspace.tools_called(server, &message).iter().filter(|_| !args.yes) {
+            call::confirm(tool, session).await?;
         }
         let answer = workspace.send_raw(server, Raw { message, ..Raw::default() }, call::control(session)).await;
         let Some(result) = answer.map_err(|failure| results::failed(&failure, true, output))? else {

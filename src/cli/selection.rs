@@ -39,6 +39,7 @@ impl Cli {
     pub(super) fn chooses_servers(&self) -> bool {
         self.names_servers()
             || self.servers.url.is_some()
+            || self.bare_url.is_some()
             || self.servers.demo
             || self.server_command.is_some()
             || self.servers.kind.is_some()

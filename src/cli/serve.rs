@@ -39,9 +39,7 @@ pub async fn run(args: ServeArgs, cli: &Cli) -> Result<(), Fault> {
     config.warnings.extend(remarks);
     address.inspect(|address| output.note(Tone::Success, "serving", &format!("http://{address}/mcp")));
 
-    let report = |subject: &str, diagnosis: &Diagnosis| {
-        output.warning(&Diagnosis { what: format!("{subject}: {}", diagnosis.what), ..diagnosis.clone() })
-    };
+    let report = |subject: &str, diagnosis: &Diagnosis| output.warning(&diagnosis.clone().about(subject));
     let serving = async {
         let Some(listener) = listener else {
             serve::serve_stdio(&gateway).await;

@@ -72,6 +72,11 @@ impl Session {
         listing: Listings,
         tool: Option<&str>,
     ) -> Result<Session, Fault> {
+        let read = |source: &String| {
+            super::call::read_source(source)
+                .map_err(|error| Fault::usage(format!("Cannot read --answer {source}: {error}"), ""))
+        };
+        let prepared = cli.answers.iter().map(read).collect::<Result<_, _>>()?;
         let signals =
             EndSignals::listen().map_err(|error| Fault::usage(format!("Cannot listen for signals: {error}"), ""))?;
         let setup =
@@ -79,11 +84,6 @@ impl Session {
         let (mut workspace, questions) = Workspace::new(setup);
         workspace.configure(config, entries);
         let output = Output { masking: (!cli.reveal).then(|| workspace.monitor.clone()) };
-        let read = |source: &String| {
-            super::call::read_source(source)
-                .map_err(|error| Fault::usage(format!("Cannot read --answer {source}: {error}"), ""))
-        };
-        let prepared = cli.answers.iter().map(read).collect::<Result<_, _>>()?;
         tokio::spawn(Answerer { output: output.clone(), prepared, may_ask: true }.answer_all(questions));
         let shows_log = cli.servers.log_level.is_some();
         Ok(Session { workspace, output, shows_log, interrupted: CancellationToken::new(), signals })
@@ -142,7 +142,7 @@ impl Connected<'_> {
             let state = server.state();
             if let (Phase::Failed(failure), None) = (state.phase, state.info) {
                 let diagnosis = failure.diagnosis();
-                self.output.error(&Diagnosis { what: format!("{}: {}", server.name(), diagnosis.what), ..diagnosis });
+                self.output.error(&diagnosis.about(server.name()));
                 let exit = Exit::of_connecting(&failure);
                 outcome = Err(Fault::reported(exit as u8));
             }
@@ -228,8 +228,7 @@ impl Connected<'_> {
             let Diagnosis { what, why, fix, .. } = &problem.diagnosis;
             // The setting to fill in is of no use without the answer that it is about.
             if fix.contains("names.") {
-                self.output
-                    .warning(&Diagnosis { what: format!("{}: {what}", problem.server), ..problem.diagnosis.clone() });
+                self.output.warning(&problem.diagnosis.clone().about(&problem.server));
                 continue;
             }
             let times = if problem.count > 1 { format!(" ({} times)", problem.count) } else { String::new() };

@@ -42,7 +42,7 @@ pub async fn run(wire: Option<PathBuf>, cli: &Cli) -> Result<(), Fault> {
     let unwritten =
         unwritten.map(|error| Diagnosis::new(format!("The tap's recording is incomplete: {error}"), "", ""));
     unwritten.into_iter().chain(store.finish().await).for_each(|warning| Output::default().warning(&warning));
-    match tap::end_like(ending.map_err(|failure| Fault::from(&failure))?) {
+    match tap::end_like(ending?) {
         0 => Ok(()),
         code => Err(Fault::reported(code)),
     }

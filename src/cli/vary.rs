@@ -70,13 +70,10 @@ pub async fn run(args: VaryArgs, cli: &Cli) -> Result<(), Fault> {
         Some(target) => {
             let tool = session.tool(target).await?;
             loader.reattach(&args.tools[0], Some(&tool.urn()))?;
-            session
-                .workspace
-                .monitor
-                .problems
-                .lock()
-                .list
-                .retain(|problem| !problem.diagnosis.fix.contains(&args.tools[0]));
+            let catalog = session.workspace.catalog();
+            let mended =
+                catalog.orphans.iter().find(|orphan| orphan.urn == args.tools[0]).map(|orphan| &orphan.diagnosis);
+            session.workspace.monitor.problems.lock().list.retain(|problem| Some(&problem.diagnosis) != mended);
             session.output.done(format!("Moved it to {}", tool.full_name()))
         }
         None => vary(session, &args, cli, &mut loader).await,

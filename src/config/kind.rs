@@ -133,7 +133,7 @@ impl Kind {
         (Kind::Gram, "gram"),
     ];
 
-    pub fn gateways() -> Vec<&'static str> {
+    pub fn other_than_mcp() -> Vec<&'static str> {
         Kind::NAMES[1..].iter().map(|(_, name)| *name).collect()
     }
 
@@ -199,7 +199,7 @@ impl FromStr for Kind {
 
     fn from_str(text: &str) -> Result<Kind, String> {
         let known = Kind::NAMES.iter().find(|(_, name)| name.eq_ignore_ascii_case(text));
-        known.map(|(kind, _)| *kind).ok_or_else(|| format!("the kinds are mcp, {}", Kind::gateways().join(", ")))
+        known.map(|(kind, _)| *kind).ok_or_else(|| format!("the kinds are mcp, {}", Kind::other_than_mcp().join(", ")))
     }
 }
 

@@ -27,10 +27,11 @@ mod source;
 mod template;
 mod tool_file;
 mod trust;
+mod tuning;
 
 pub use credentials::{Literal, Variables, variable_name};
 pub use curate::VariationEdit;
-pub use definition::{Connection, Definition, Input, Remote, Stdio, Tuning};
+pub use definition::{Connection, Definition, Input, Remote, Stdio};
 pub use edit::Change;
 pub use entry::{Entry, Origin, Scope, check_name};
 pub use kind::{Extra, Extras, Kind, Shape};
@@ -43,6 +44,7 @@ pub use source::{Look, Setting};
 pub use template::{Part, Template};
 pub use tool_file::{HandWritten, ToolFile};
 pub use trust::digest;
+pub use tuning::Tuning;
 
 /// The newest format of our own files that this version reads and writes.
 const VERSION: u64 = 1;

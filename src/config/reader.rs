@@ -82,7 +82,7 @@ impl Reader<'_> {
         };
         let name = stated.scalar().unwrap_or_default();
         let kind: Kind = name.parse().map_err(|known| {
-            stated.mistake(format!("there is no kind {name}: {known}"), suggestion(name, &Kind::gateways()))
+            stated.mistake(format!("there is no kind {name}: {known}"), suggestion(name, &Kind::other_than_mcp()))
         })?;
         if kind.needs_url() && !is_http {
             Err(stated.mistake(format!("a {kind} server needs a url, and plain HTTP"), ""))

@@ -43,12 +43,10 @@ struct Stored {
 }
 
 fn parse(text: &str) -> io::Result<Vec<Approval>> {
-    let stored: serde_json::Value =
-        if text.trim().is_empty() { return Ok(Vec::new()) } else { serde_json::from_str(text)? };
-    if stored["version"].as_u64() > Some(VERSION) {
-        return Err(io::Error::other("a newer mcp-loupe wrote it"));
+    if text.trim().is_empty() {
+        return Ok(Vec::new());
     }
-    Ok(serde_json::from_value::<Stored>(stored)?.approved)
+    Ok(files::parse_versioned::<Stored>(text.as_bytes(), VERSION)?.approved)
 }
 
 pub fn read(path: &Path) -> io::Result<Vec<Approval>> {

@@ -19,6 +19,9 @@ pub struct RpcError {
 }
 
 impl RpcError {
+    pub const PARSE_ERROR: i64 = -32700;
+    pub const INVALID_REQUEST: i64 = -32600;
+    pub const INTERNAL_ERROR: i64 = -32603;
     pub const METHOD_NOT_FOUND: i64 = -32601;
     pub const INVALID_PARAMS: i64 = -32602;
     pub const HEADER_MISMATCH: i64 = -32020;
@@ -38,7 +41,7 @@ impl RpcError {
 
     fn diagnosis(&self) -> Diagnosis {
         let (why, fix) = match self.code {
-            Some(-32700 | -32600) => {
+            Some(Self::PARSE_ERROR | Self::INVALID_REQUEST) => {
                 ("The server could not read the request.", "Check the protocol revision; --protocol pins one.")
             }
             Some(Self::METHOD_NOT_FOUND) => {
@@ -51,7 +54,7 @@ impl RpcError {
             Some(Self::VISIT_FIRST) => {
                 ("The server wants a web page visited first.", "Send the call again, and agree to open it.")
             }
-            Some(-32603) => ("Something failed inside the server.", "Look for a stack trace in its log."),
+            Some(Self::INTERNAL_ERROR) => ("Something failed inside the server.", "Look for a stack trace in its log."),
             Some(Self::HEADER_MISMATCH) => (
                 "An Mcp-* header is missing or disagrees with the body.",
                 "List the tools again, and check that no proxy drops headers.",
@@ -134,6 +137,14 @@ pub enum Failure {
 }
 
 impl Failure {
+    /// Stands for the method where a tool is called by other means than JSON-RPC.
+    pub const A_CALL: &str = "the call";
+
+    /// For what cannot be done as it is set up or asked for.
+    pub fn unusable(what: impl Into<String>, fix: impl Into<String>) -> Failure {
+        Failure::config(Diagnosis::new(what, "", fix))
+    }
+
     pub fn protocol(diagnosis: Diagnosis) -> Failure {
         Failure::Protocol(Box::new(diagnosis))
     }
@@ -214,7 +225,7 @@ impl Failure {
             }
             Failure::Exited { how, stderr } => {
                 let why = if stderr.is_empty() { "It wrote nothing to stderr." } else { "Its stderr ends as below." };
-                let fix = "Run its command in a shell: a stdio server must keep running and read its stdin.";
+                let fix = "Look for the cause in its log, or run its command in a shell: it must keep running and read its stdin.";
                 Diagnosis::new(format!("The server {how}"), why, fix).with_evidence(stderr)
             }
             Failure::Network { url, cause, snag, proxy } => {
@@ -255,15 +266,18 @@ impl Failure {
                 format!("No answer to {method} after {}", text::duration(*after)),
                 if *despite_progress {
                     "The server kept reporting progress, but passed the overall limit."
-                } else if method == "the call" {
+                } else if method == Failure::A_CALL {
                     "It is busy or stuck."
                 } else {
                     "The server is busy or stuck, or wrote its answer without a newline and a flush."
                 },
                 match method.as_str() {
-                    "tools/call" | "the call" | "resources/read" | "prompts/get" | "tasks/get" | "tasks/result" => {
-                        "Read the server's log, or wait longer with --timeout. The tool may have run."
-                    }
+                    "tools/call"
+                    | Failure::A_CALL
+                    | "resources/read"
+                    | "prompts/get"
+                    | "tasks/get"
+                    | "tasks/result" => "Read the server's log, or wait longer with --timeout. The tool may have run.",
                     _ => "Check that this is an MCP server, or wait longer with --connect-timeout.",
                 },
             ),

@@ -27,6 +27,11 @@ impl Diagnosis {
         Diagnosis { what: what.into(), why: why.into(), fix: fix.into(), evidence: String::new() }
     }
 
+    /// The same, said of `subject`.
+    pub fn about(self, subject: impl std::fmt::Display) -> Diagnosis {
+        Diagnosis { what: format!("{subject}: {}", self.what), ..self }
+    }
+
     pub fn with_evidence(self, evidence: impl Into<String>) -> Diagnosis {
         Diagnosis { evidence: evidence.into(), ..self }
     }

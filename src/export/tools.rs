@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstRootNode};
+use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstObject, CstRootNode};
 use serde_json::json;
 
 use crate::catalog::Tool;
@@ -37,7 +37,11 @@ pub fn catalog(tools: &[Arc<Tool>]) -> String {
 pub fn update_catalog(registration: &str, tools: &[Arc<Tool>]) -> Result<String, String> {
     let root =
         CstRootNode::parse(registration, &Default::default()).map_err(|error| format!("it is not JSON: {error}"))?;
-    let block = root.object_value().ok_or("it is not a JSON object")?.array_value_or_set("tools");
+    if is_earlier_export(registration.as_bytes()) {
+        return Err("it holds an export in another format".into());
+    }
+    let list_in = |object: CstObject, key| object.array_value_or_create(key).ok_or(format!("its {key} is not a list"));
+    let block = list_in(root.object_value().ok_or("it is not a JSON object")?, "tools")?;
     let text_of = |node: &CstNode| node.as_string_lit()?.decoded_value().ok();
     let name_of = |entry: &CstNode| text_of(&entry.as_object()?.get("name")?.value()?);
     let keep_only = |list: &CstArray, names: &[&str], name_of: &dyn Fn(&CstNode) -> Option<String>| {
@@ -49,8 +53,7 @@ pub fn update_catalog(registration: &str, tools: &[Arc<Tool>]) -> Result<String,
     for (server, tools) in servers {
         let entry = block.elements().into_iter().find(|entry| name_of(entry).as_deref() == Some(server));
         let entry = entry.unwrap_or_else(|| block.append(CstInputValue::Object(vec![("name".into(), server.into())])));
-        let operations =
-            entry.as_object().ok_or("an entry of tools is not an object")?.array_value_or_set("operations");
+        let operations = list_in(entry.as_object().ok_or("an entry of tools is not an object")?, "operations")?;
         let wanted = source_names(&tools);
         keep_only(&operations, &wanted, &text_of);
         let present: Vec<_> = operations.elements().iter().filter_map(text_of).collect();

@@ -196,6 +196,15 @@ impl<'a> Json<'a> {
         Some(&lead[..=memchr::memrchr(b'"', lead)?])
     }
 
+    /// Whether it is more than a way to write "none", as in a member named `error`.
+    pub fn says_something(self) -> bool {
+        let inside = self.raw().get(1..self.raw().len() - 1).unwrap_or_default();
+        match self.kind() {
+            Type::Object | Type::Array | Type::String => !inside.trim_ascii().is_empty(),
+            _ => !matches!(self.raw(), b"false" | b"null"),
+        }
+    }
+
     /// The member named `name`. Of several, the last counts, as in the SDKs' parsers.
     pub fn get(self, name: &str) -> Option<Json<'a>> {
         let named =

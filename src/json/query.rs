@@ -26,12 +26,9 @@ impl std::str::FromStr for Query {
         if text.chars().scan(0, step).any(|depth| depth > DEEPEST) {
             return Err(format!("its brackets are nested over {DEEPEST} deep"));
         }
-        let root = match text.trim().chars().next() {
-            Some('$') => "",
-            Some('.' | '[') | None => "$",
-            Some(_) => "$.",
-        };
-        JsonPath::parse(&format!("{root}{}", text.trim())).map(Query).map_err(|error| error.to_string())
+        let rest = text.trim().strip_prefix('$').unwrap_or(text).trim();
+        let root = if rest.is_empty() || rest.starts_with(['.', '[']) { "$" } else { "$." };
+        JsonPath::parse(&format!("{root}{rest}")).map(Query).map_err(|error| error.to_string())
     }
 }
 
@@ -65,6 +62,7 @@ mod tests {
         assert_eq!(found("$..n"), ["1.10", "18446744073709551617"]);
         assert_eq!(found("a[?@.n < 2]"), [r#"{"n":1.10}"#]);
         assert_eq!(found(r#"["b c"]"#), ["null"]);
+        assert_eq!(found("$a[0].n"), ["1.10"]);
         assert!(found(".nothing").is_empty());
         assert!("$[?".repeat(40).parse::<Query>().is_err());
     }

@@ -193,8 +193,7 @@ impl Client {
         arguments: &'a str,
         control: &'a Control,
     ) -> Result<impl Fn() -> Request<'a>, Failure> {
-        let asking =
-            tool.sort.asking(tool.id(), arguments).map_err(|why| Failure::config(Diagnosis::new(why, "", "")))?;
+        let asking = tool.sort.asking(tool.id(), arguments).map_err(|why| Failure::unusable(why, ""))?;
         let passed_on = |object: ObjectWriter, members: &[(String, String)]| {
             members.iter().fold(object, |object, (key, json)| object.raw(key, json))
         };
@@ -293,8 +292,7 @@ impl Client {
     pub(super) fn tool_result(&self, tool: &Tool, result: Json) -> Result<ToolResult, Failure> {
         // Such a gateway may answer with bare data, and put a failure under `error`.
         if self.info.revision == Revision::PLAIN && result.get("content").map(Json::kind) != Some(Type::Array) {
-            let is_error = super::says_error(result)
-                || result.present("error").is_some_and(|error| !matches!(error.raw(), b"false" | b"\"\""));
+            let is_error = super::says_error(result) || result.present("error").is_some_and(Json::says_something);
             return Ok(ToolResult::of_data(None, Some(result), is_error, &super::Remarks::default()));
         }
         if result.kind() != Type::Object {

@@ -222,8 +222,7 @@ pub async fn initialize(peer: &Peer, offer: Revision, settings: &Settings) -> Re
     peer.transport.http().inspect(|http| http.set_version(revision.as_str()));
     if let Err(failure) = peer.notify("notifications/initialized", None).await {
         let diagnosis = failure.diagnosis();
-        peer.reporter
-            .warn(Diagnosis { what: format!("notifications/initialized failed: {}", diagnosis.what), ..diagnosis });
+        peer.reporter.warn(diagnosis.about("notifications/initialized failed"));
     }
     Ok(ServerInfo::read(revision, answer.result()))
 }

@@ -218,7 +218,10 @@ impl Inbox {
                 self.deliver(self.request_of(response_to), frame, Some(Signal::Answer(message)))
             }
             // On stdio an error without an id may as well be about a notification.
-            (None, Some(error)) if matches!(error.code, Some(-32700 | -32600)) || self.revision.get().is_none() => {
+            (None, Some(error))
+                if matches!(error.code, Some(RpcError::PARSE_ERROR | RpcError::INVALID_REQUEST))
+                    || self.revision.get().is_none() =>
+            {
                 self.deliver(self.only_open_request(), frame, Some(Signal::Suspect(Failure::Rpc(error))))
             }
             (None, _) => Some(frame),

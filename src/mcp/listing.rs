@@ -24,8 +24,7 @@ impl Client {
             }
             Err(failure) => {
                 let diagnosis = failure.diagnosis();
-                self.reporter()
-                    .warn(Diagnosis { what: format!("{} failed: {}", sort.listing()[1], diagnosis.what), ..diagnosis });
+                self.reporter().warn(diagnosis.about(format!("{} failed", sort.listing()[1])));
                 Vec::new()
             }
         };

@@ -8,7 +8,7 @@ use super::peer::{Request, Verbatim};
 use super::{Client, Control, handshake, headers};
 use crate::catalog::Tool;
 use crate::diagnose::{Diagnosis, Failure, RpcError};
-use crate::json::{self, Index, Json, ObjectWriter};
+use crate::json::{self, Index, Json, ObjectWriter, Type};
 use crate::transport::{Address, Fetch, Overrides, Pairs, Web};
 use crate::wire::Gist;
 
@@ -62,11 +62,13 @@ impl Recipe {
     }
 }
 
-/// The `arguments` of a `tools/call` request, or the `input` of a REST gateway's invocation.
+/// The `arguments` of a `tools/call` request, or the input of a REST gateway's invocation, under whatever name.
 pub fn arguments_of(request: &Bytes) -> String {
     let request = Index::shallow(request.clone(), 2).ok();
     let arguments = request.as_ref().and_then(|request| {
-        request.root().get("params").map_or(request.root().get("input"), |params| params.present("arguments"))
+        let root = request.root();
+        let input = || root.get("input").or_else(|| root.children().find(|member| member.kind() == Type::Object));
+        root.get("params").map_or_else(input, |params| params.present("arguments"))
     });
     arguments.map_or("{}".into(), |arguments| json::compact(arguments.raw()))
 }

@@ -11,7 +11,7 @@ use oauth2::{
 use super::reach::Reach;
 use super::refusal;
 use super::vault::Login;
-use crate::diagnose::{Diagnosis, Failure};
+use crate::diagnose::Failure;
 use crate::transport::Fetch;
 
 const ASSERTION_SECONDS: i64 = 300;
@@ -96,8 +96,7 @@ fn assertion(reach: Reach, login: &Login) -> Result<Vec<(&'static str, String)>,
         });
         Ok(jsonwebtoken::encode(&Header::new(algorithm), &claims, &key)?)
     };
-    let signed = sign()
-        .map_err(|error| Failure::config(Diagnosis::new(format!("The key {path} cannot sign: {error}"), "", "")))?;
+    let signed = sign().map_err(|error| Failure::unusable(format!("The key {path} cannot sign: {error}"), ""))?;
     Ok(vec![
         ("client_assertion_type", "urn:ietf:params:oauth:client-assertion-type:jwt-bearer".into()),
         ("client_assertion", signed),

@@ -142,8 +142,7 @@ impl Keeper {
         let found = discovery::discover(reach, stored).await.map_err(at_step("discovery"))?;
         let client =
             registration::configured(reach, &found.issuer, stored.login.as_ref()).map_err(at_step("registration"))?;
-        let client =
-            client.ok_or_else(|| Failure::config(Diagnosis::new("Client credentials need oauth.client_id", "", "")))?;
+        let client = client.ok_or_else(|| Failure::unusable("Client credentials need oauth.client_id", ""))?;
         let redeeming = grant::redeem(reach, found.login_of(client), Grant::ClientCredentials);
         redeeming.await.map_err(|denied| at_step("the token request")(denied.failure))
     }

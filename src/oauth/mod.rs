@@ -104,7 +104,7 @@ fn refusal(what: impl Into<String>, why: impl Into<String>, fix: impl Into<Strin
 fn at_step(step: &'static str) -> impl Fn(Failure) -> Failure {
     move |failure| {
         let diagnosis = failure.diagnosis();
-        let named = Diagnosis { what: format!("OAuth failed at {step}: {}", diagnosis.what), ..diagnosis };
+        let named = diagnosis.about(format!("OAuth failed at {step}"));
         if let Failure::Config(_) = failure { Failure::config(named) } else { Failure::protocol(named) }
     }
 }

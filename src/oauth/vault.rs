@@ -75,13 +75,7 @@ impl Vault {
     }
 
     pub(super) fn read(&self) -> Result<Stored, Failure> {
-        let parse = |text: String| match serde_json::from_str::<Stored>(&text) {
-            Ok(stored) if stored.version <= VERSION => Ok(stored),
-            Ok(_) => Err(io::Error::other("a newer mcp-loupe wrote it")),
-            // The parser's own words could quote a token.
-            Err(_) => Err(io::Error::other("it is damaged")),
-        };
-        match files::read_found(&self.0).and_then(parse) {
+        match files::read_found(&self.0).and_then(|text| files::parse_versioned(text.as_bytes(), VERSION)) {
             Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
                 Ok(Stored::default())
             }

@@ -1,6 +1,5 @@
 //! What is on offer, kept up to date as servers and files change.
 
-use std::collections::{HashMap, HashSet};
 use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::Arc;
@@ -11,11 +10,11 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
-use crate::catalog::{Catalog, Filter, Tool};
+use super::offer::Offer;
+use crate::catalog::{Catalog, Filter};
 use crate::config::{Config, Connection, Entry, Loader, Template, Tuning};
 use crate::diagnose::Diagnosis;
 use crate::mcp::Question;
-use crate::text;
 use crate::watch::Watcher;
 use crate::workspace::{Listings, Phase, Setup, Workspace};
 
@@ -24,50 +23,7 @@ const ANCESTRY: &str = "MCP_LOUPE_SERVING";
 /// A slower server's tools follow as a list change.
 const FIRST_LIST_PATIENCE: Duration = Duration::from_secs(20);
 const RETRY_PAUSE: Duration = Duration::from_secs(10);
-const WIRE_BYTES: usize = 4 << 20;
-
-/// A tool and the name under which it is served.
-type Offered = (String, Arc<Tool>);
-
-/// The tools under the names that clients see.
-#[derive(Default)]
-pub struct Offer {
-    pub tools: Vec<Offered>,
-    places: HashMap<String, usize>,
-}
-
-impl Offer {
-    /// A tool keeps the name that it has in `known`, whatever namesakes come and go.
-    fn new(tools: Vec<Arc<Tool>>, known: &[Offered]) -> Offer {
-        let known: HashMap<_, _> = known.iter().map(|(name, tool)| ((tool.urn(), &tool.name), name)).collect();
-        let kept_name = |tool: &Tool| known.get(&(tool.urn(), &tool.name)).map(|name| name.to_string());
-        let kept: HashSet<_> = tools.iter().filter_map(|tool| kept_name(tool)).collect();
-        let mut counts: HashMap<&str, usize> = HashMap::new();
-        tools.iter().for_each(|tool| *counts.entry(&tool.name).or_default() += 1);
-        let mut taken: HashSet<_> = counts.keys().map(|name| name.to_string()).chain(kept.clone()).collect();
-        let named = |tool: &Arc<Tool>| {
-            let prefixed = |number| format!("{}{number}_{}", text::slug(&tool.server), tool.name);
-            let clashes = counts.get(&*tool.name) > Some(&1) || kept.contains(&tool.name);
-            let name = kept_name(tool).or_else(|| {
-                text::numberings("").take_while(|_| clashes).map(prefixed).find(|name| taken.insert(name.clone()))
-            });
-            (name.unwrap_or_else(|| tool.name.clone()), tool.clone())
-        };
-        let tools: Vec<_> = tools.iter().map(named).collect();
-        Offer { places: tools.iter().enumerate().map(|(at, (name, _))| (name.clone(), at)).collect(), tools }
-    }
-
-    pub fn tool(&self, name: &str) -> Option<&Arc<Tool>> {
-        self.places.get(name).map(|at| &self.tools[*at].1)
-    }
-
-    fn looks_like(&self, other: &Offer) -> bool {
-        let same = |((name, tool), (other_name, other)): (&Offered, &Offered)| {
-            name == other_name && tool.is_unchanged_from(other)
-        };
-        self.tools.len() == other.tools.len() && self.tools.iter().zip(&other.tools).all(same)
-    }
-}
+const KEPT_WIRE_BYTES: usize = 4 << 20;
 
 pub struct Gateway {
     pub workspace: Mutex<Workspace>,
@@ -114,7 +70,7 @@ impl Gateway {
             environment: vec![(ANCESTRY.into(), format!("{ancestry} {identity}"))],
             tool: None,
         });
-        workspace.monitor.wire.lock().most_bytes = Some(WIRE_BYTES);
+        workspace.monitor.wire.lock().most_bytes = Some(KEPT_WIRE_BYTES);
         let (offer, changed, now) = (Mutex::default(), watch::Sender::new(()), Instant::now());
         Ok((
             Arc::new(Gateway {

@@ -239,7 +239,7 @@ fn modern_status(code: Option<i64>) -> StatusCode {
 }
 
 /// A proxy may route by these headers, so they must say what the body says.
-fn check_mirrored(message: Json, sent: &HeaderMap, offer: &super::gateway::Offer) -> Result<(), Box<Response>> {
+fn check_mirrored(message: Json, sent: &HeaderMap, offer: &super::offer::Offer) -> Result<(), Box<Response>> {
     let method = message.text_of("method").filter(|_| message.present("id").is_some());
     let name = message
         .get("params")

@@ -3,6 +3,7 @@
 mod calling;
 mod gateway;
 mod http;
+mod offer;
 mod relaying;
 mod session;
 mod snippet;
@@ -13,6 +14,7 @@ pub use http::{listen, serve_http};
 pub use snippet::snippet;
 pub use stdio::serve_stdio;
 
+use crate::diagnose::RpcError;
 use crate::json::ObjectWriter;
 use crate::mcp::envelope;
 
@@ -52,6 +54,8 @@ fn notification(method: &str, params: ObjectWriter) -> Outgoing {
 
 /// Unguessable, for a session or a pending confirmation.
 fn random_id() -> Result<String, Refusal> {
-    let half = || getrandom::u64().map_err(|error| Refusal::new(-32603, &format!("No random numbers: {error}")));
+    let half = || {
+        getrandom::u64().map_err(|error| Refusal::new(RpcError::INTERNAL_ERROR, &format!("No random numbers: {error}")))
+    };
     Ok(format!("{:016x}{:016x}", half()?, half()?))
 }

@@ -73,15 +73,16 @@ impl Request {
 /// A message from a client, or the answer that refuses it.
 pub(super) fn parse(bytes: Bytes) -> Result<Index, Outgoing> {
     let refuse = |code, message: &str| answer("null", Err(Refusal::new(code, message)));
-    let message = Index::shallow(bytes, DEPTH).map_err(|error| refuse(-32700, &format!("Not JSON: {error}")))?;
+    let message =
+        Index::shallow(bytes, DEPTH).map_err(|error| refuse(RpcError::PARSE_ERROR, &format!("Not JSON: {error}")))?;
     let root = message.root();
     match root.kind() {
         Type::Array if root.has_children() => Ok(message),
         _ if root.text_of("method").is_none() && root.get("result").or(root.get("error")).is_none() => {
-            Err(refuse(-32600, "Not a JSON-RPC message"))
+            Err(refuse(RpcError::INVALID_REQUEST, "Not a JSON-RPC message"))
         }
         _ if root.present("id").is_some_and(|id| !matches!(id.kind(), Type::String | Type::Number)) => {
-            Err(refuse(-32600, "An id must be a string or a number"))
+            Err(refuse(RpcError::INVALID_REQUEST, "An id must be a string or a number"))
         }
         _ => Ok(message),
     }
@@ -165,7 +166,7 @@ impl Session {
         let mut needs_answer = false;
         for member in batch.children() {
             let is_plain = member.kind() != Type::Array && member.text_of("method").as_deref() != Some("initialize");
-            let unfit = || answer("null", Err(Refusal::new(-32600, "This cannot be in a batch")));
+            let unfit = || answer("null", Err(Refusal::new(RpcError::INVALID_REQUEST, "This cannot be in a batch")));
             let parsed = if is_plain { parse(Bytes::copy_from_slice(member.raw())) } else { Err(unfit()) };
             needs_answer |= match parsed {
                 Ok(message) => self.receive(message, inner.clone(), tags.clone()).is_some(),

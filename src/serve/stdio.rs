@@ -8,6 +8,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::session::{self, Session};
 use super::{Gateway, Outgoing, Refusal, answer};
+use crate::diagnose::RpcError;
 use crate::limits;
 use crate::transport::{Line, LineSplitter};
 
@@ -34,7 +35,9 @@ pub async fn serve_stdio(gateway: &Arc<Gateway>) {
         let mut lasting = Vec::new();
         let mut take = |line| match line {
             Line::Whole(bytes) if bytes.trim_ascii().is_empty() => {}
-            Line::Overlong(_) => _ = sink.send(answer("null", Err(Refusal::new(-32600, "The message is too large")))),
+            Line::Overlong(_) => {
+                _ = sink.send(answer("null", Err(Refusal::new(RpcError::INVALID_REQUEST, "The message is too large"))))
+            }
             Line::Whole(bytes) => match session::parse(bytes) {
                 Err(refusal) => _ = sink.send(refusal),
                 Ok(message) => {

@@ -64,7 +64,7 @@ impl Bridge {
         let mut address = how.address(how.url_in("host")?.map(|host| below(&host, TOKEN_PATH)))?;
         if address.key_exchange.is_none() && extras.get("api_key").is_some() {
             let fix = "Set host to the platform's address, as in KAIF_HOST.";
-            return Err(Failure::config(Diagnosis::new("There is no host to exchange api_key at", "", fix)));
+            return Err(Failure::unusable("There is no host to exchange api_key at", fix));
         }
         address.suggest_header("accept", JSON);
         address.suggest_header("x-route-version", extras.get("route_version").unwrap_or("v3"));
@@ -118,7 +118,7 @@ impl Source for Bridge {
         Box::pin(async {
             if !self.lacking.is_empty() {
                 let what = format!("Bridge routes a call by {}, so nothing was sent", self.lacking.join(" and "));
-                return Err(Failure::config(Diagnosis::new(what, "", "Set that in the server's entry.")));
+                return Err(Failure::unusable(what, "Set that in the server's entry."));
             }
             let mut result = self.client.call_tool(tool, arguments, control).await.map_err(explained)?;
             if is_empty(&result) {

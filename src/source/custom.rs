@@ -50,10 +50,8 @@ fn request(address: &Address, method: &str, arguments: &str) -> Fetch {
 
 impl Custom {
     pub fn connect(how: Connecting) -> Result<Custom, Failure> {
-        let folder = how
-            .extras
-            .get("folder")
-            .ok_or_else(|| Failure::config(Diagnosis::new("There is no folder", "", "Set it in the entry.")))?;
+        let folder =
+            how.extras.get("folder").ok_or_else(|| Failure::unusable("There is no folder", "Set it in the entry."))?;
         if !std::path::Path::new(folder).is_dir() {
             how.reporter.warn(Diagnosis::new(
                 format!("{folder} is not a folder yet"),
@@ -118,7 +116,7 @@ impl Custom {
         let outcome = control.cancel.run_until_cancelled(running).await.ok_or(Failure::Cancelled)?;
         open.status = Status::Failed;
         let (_, output, errors, status) = outcome.map_err(|_| Failure::TimedOut {
-            method: "the call".into(),
+            method: Failure::A_CALL.into(),
             after: patience,
             despite_progress: false,
         })??;

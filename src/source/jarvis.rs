@@ -174,8 +174,7 @@ impl Jarvis {
 
     /// Posts a tool's definition, and makes sure that it is listed then.
     pub async fn register(&self, name: &str, definition: &str) -> Result<(), Failure> {
-        let refused =
-            |what: String, fix: &str| Failure::config(Diagnosis::new(format!("{what}, so nothing was sent"), "", fix));
+        let refused = |what: String, fix: &str| Failure::unusable(format!("{what}, so nothing was sent"), fix);
         let (namespace, _) = name
             .split_once('.')
             .ok_or_else(|| refused(format!("{name} has no namespace"), "Name it as in lab.cache.flush."))?;
@@ -230,7 +229,7 @@ impl Jarvis {
         let root = reply.root();
         let field =
             |role, likely: &[&str]| self.extras.name(role).iter().chain(likely).find_map(|name| root.present(name));
-        let error = field("error_field", &["error"]).filter(|error| !matches!(error.raw(), b"false" | b"\"\""));
+        let error = field("error_field", &["error"]).filter(|error| error.says_something());
         let is_error =
             error.is_some() || root.text_of("status").is_some_and(|status| status.eq_ignore_ascii_case("error"));
         let server_ms =

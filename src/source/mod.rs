@@ -1,4 +1,4 @@
-//! Where tools come from. Everything above this module sees a server only as a [`Source`].
+//! Where tools come from. To be listed and called, a server need only be a [`Source`].
 
 mod bridge;
 mod custom;
@@ -21,7 +21,7 @@ pub use openapi::name_from_extension;
 
 use crate::catalog::Tool;
 use crate::config::{Entry, Extras, Kind, Tuning};
-use crate::diagnose::{Diagnosis, Failure};
+use crate::diagnose::Failure;
 use crate::json::Json;
 use crate::mcp::{Client, Control, Front, Raw, Recipe, ServerInfo, Settings, ToolResult};
 use crate::monitor::Reporter;
@@ -89,7 +89,7 @@ pub trait Line: Send + Sync {
     }
     /// Gives the result, or none for a message that expects no answer.
     fn send_raw<'a>(&'a self, _raw: Raw, _tool: Option<&'a Tool>, _control: &'a Control) -> Later<'a, Option<Bytes>> {
-        Box::pin(async { Err(Failure::config(Diagnosis::new(NO_MESSAGES, "", ""))) })
+        Box::pin(async { Err(Failure::unusable(NO_MESSAGES, "")) })
     }
     /// Waits until the list may have changed, or fails when the connection has ended.
     fn changed(&self) -> Later<'_, ()> {
@@ -126,7 +126,7 @@ pub struct Connecting<'a> {
 impl Connecting<'_> {
     /// The address with the entry's key: as a bearer token, or to be exchanged for one.
     fn address(&self, usual_token_url: Option<url::Url>) -> Result<Address, Failure> {
-        let lacks = |what: &str, fix: &str| Failure::config(Diagnosis::new(what, "", fix));
+        let lacks = |what: &str, fix: &str| Failure::unusable(what, fix);
         let Endpoint::Http(address) = self.endpoint else { return Err(lacks("This kind of server needs a url", "")) };
         let (mut address, extras) = (address.clone(), self.extras);
         match (extras.get("api_key"), self.url_in("token_url")?.or(usual_token_url)) {
@@ -143,7 +143,7 @@ impl Connecting<'_> {
     }
 
     fn url_in(&self, key: &str) -> Result<Option<url::Url>, Failure> {
-        let invalid = || Failure::config(Diagnosis::new(format!("{key} is not an http or https address"), "", ""));
+        let invalid = || Failure::unusable(format!("{key} is not an http or https address"), "");
         self.extras.get(key).map(|text| crate::config::http_url(text).ok_or_else(invalid)).transpose()
     }
 

@@ -61,7 +61,7 @@ impl Fetched {
 impl Web {
     pub async fn exchange(&self, fetch: &Fetch, errand: Errand<'_>) -> Result<Fetched, Failure> {
         let timed_out = Failure::TimedOut {
-            method: errand.control.map_or(errand.heading.method.clone(), |_| "the call".into()),
+            method: errand.control.map_or(errand.heading.method.clone(), |_| Failure::A_CALL.into()),
             after: errand.patience,
             despite_progress: false,
         };

@@ -7,7 +7,7 @@ use reqwest::{Certificate, Client};
 use url::{Host, Url};
 
 use super::Address;
-use crate::diagnose::{Diagnosis, Failure, Snag};
+use crate::diagnose::{Failure, Snag};
 
 const PROXY_VARIABLES: [&str; 6] = ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy"];
 
@@ -29,9 +29,10 @@ pub fn client(address: &Address) -> Result<Client, Failure> {
                 .filter(|roots| !roots.is_empty())
                 .ok_or("it holds no PEM certificate".into())
         });
-        builder = builder.tls_certs_merge(roots.map_err(|why| {
-            Failure::config(Diagnosis::new(format!("The CA file {} cannot be used: {why}", path.display()), "", ""))
-        })?);
+        builder =
+            builder.tls_certs_merge(roots.map_err(|why| {
+                Failure::unusable(format!("The CA file {} cannot be used: {why}", path.display()), "")
+            })?);
     }
     builder.build().map_err(|error| failure(url, error))
 }

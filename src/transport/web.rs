@@ -14,7 +14,7 @@ use crate::diagnose::{Diagnosis, Failure};
 use crate::limits;
 use crate::monitor::Reporter;
 use crate::oauth::{Challenge, Keeper};
-use crate::wire::{Content, Direction, ExchangeId, Frame, Place, is_credential_name};
+use crate::wire::{Content, Direction, ExchangeId, Frame, is_credential_name};
 
 pub const JSON: &str = "application/json";
 
@@ -197,7 +197,7 @@ impl Web {
         for (name, value) in headers {
             if is_credential_name(name.as_str()) {
                 let text = String::from_utf8_lossy(value.as_bytes());
-                self.reporter.monitor.learn_secrets(|secrets| secrets.add_found(Place::Header(name.as_str()), &text));
+                self.reporter.monitor.learn_secrets(|secrets| secrets.add_header(name.as_str(), &text));
             }
             head.extend([name.as_str().as_bytes(), b": ", value.as_bytes(), b"\n"].concat());
         }

@@ -193,6 +193,13 @@ impl Canvas<'_> {
     }
 
     pub fn clear(&mut self, area: Rect) {
+        // A wide character just outside would cover the first column.
+        for y in (area.y..area.bottom()).filter(|_| area.x > 0 && !area.is_empty()) {
+            self.buffer
+                .cell_mut((area.x - 1, y))
+                .filter(|cell| cell.symbol().width() > 1)
+                .map(|cell| cell.set_char(' '));
+        }
         for position in area.intersection(self.buffer.area).positions() {
             self.buffer[position].reset();
             self.buffer[position].set_style(self.theme.base);

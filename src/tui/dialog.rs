@@ -307,7 +307,7 @@ impl Dialog {
             Dialog::Menu(menu) => menu.draw(canvas, area),
             Dialog::Prompt { purpose: Purpose::Snippet, input } => {
                 let (above, below) = canvas::split_top(inner, 4);
-                let kinds = crate::config::Kind::gateways().join(", ");
+                let kinds = crate::config::Kind::other_than_mcp().join(", ");
                 canvas.hint(
                     above,
                     &format!(

@@ -84,7 +84,9 @@ impl Keymap {
 /// Whether keys of both places can be live at once.
 fn meet(a: Context, b: Context) -> bool {
     use Context::*;
-    const TOGETHER: [&[Context]; 15] = [
+    const TOGETHER: [&[Context]; 17] = [
+        &[Login, Picking, Text],
+        &[Credential, Picking],
         &[Welcome, Panels],
         &[Servers, List, Panels],
         &[Tools, List, Panels],
@@ -93,7 +95,7 @@ fn meet(a: Context, b: Context) -> bool {
         &[Document, Wire, Traffic, List, Panels],
         &[CopyMenu, Picking],
         &[Document, Reading, List],
-        &[ValueRow, ChoiceRow, Text, Form, Question, ServerForm, Variation, Panels],
+        &[Suggesting, ValueRow, ChoiceRow, Text, Form, Question, ServerForm, Variation, Panels],
         &[JsonRow, Text, Form, Question, ServerForm, Variation, Panels],
         &[GroupRow, ChoiceRow, Form, Question, ServerForm, Variation, Panels],
         &[AddRow, Form, Question, ServerForm, Variation, Panels],

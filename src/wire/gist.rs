@@ -27,8 +27,8 @@ impl Gist {
             (_, result) => result.map(|_| Status::Answered),
         };
         // A REST gateway's invocation is a call too, though no JSON-RPC.
-        if let Some(tool) = root.text_of("tool").filter(|_| root.get("input").is_some() && root.get("method").is_none())
-        {
+        let has_its_members = || root.get("input").is_some() || root.child_count() <= 2;
+        if let Some(tool) = root.text_of("tool").filter(|_| root.get("method").is_none() && has_its_members()) {
             return Gist {
                 is_json: true,
                 method: Some("tools/call".into()),

@@ -135,7 +135,7 @@ impl Playback {
     /// The exchanges of a whole recording, without the lines that cannot be read.
     pub fn exchanges(recording: &[u8]) -> Vec<Exchange> {
         let (mut playback, mut log) = (Playback::default(), WireLog::default());
-        for line in serde_json::Deserializer::from_slice(recording).into_iter::<Line>().map_while(Result::ok) {
+        for line in recording.split(|byte| *byte == b'\n').flat_map(serde_json::from_slice::<Line>) {
             playback.play(&line.server.as_str().into(), line, &mut log);
         }
         playback.end(&mut log);

@@ -21,6 +21,8 @@ pub const ISSUED: &str = "access token";
 const SHORTEST_ALONE: usize = 6;
 const SHORTEST_UNMISTAKABLE: usize = 12;
 
+const SET_COOKIE: &str = "\nset-cookie: ";
+
 /// Agents may send any number of credentials, and each one makes masking slower.
 const PASSING_NEEDLES: usize = 128;
 
@@ -68,6 +70,7 @@ fn inside_quotes(text: &str) -> String {
 pub struct Secrets {
     needles: Vec<Needle>,
     goes_by_look: bool,
+    has_seen_cookie: bool,
 }
 
 static UNNAMED: LazyLock<Needle> = LazyLock::new(|| Needle {
@@ -148,12 +151,28 @@ impl Secrets {
     pub fn add_passing(&mut self, name: &str, json: &str) {
         let mut new = Secrets::default();
         new.add_argument(name, json);
+        self.take_as_passing(new);
+    }
+
+    fn take_as_passing(&mut self, mut new: Secrets) {
         let is_among = |needle: &Needle, others: &[Needle]| others.iter().any(|other| other.text == needle.text);
         self.needles.retain(|known| !known.is_passing || !is_among(known, &new.needles));
         new.needles.retain(|needle| !is_among(needle, &self.needles));
         self.needles.extend(new.needles.into_iter().map(|needle| Needle { is_passing: true, ..needle }));
         let surplus = self.needles.iter().filter(|known| known.is_passing).count().saturating_sub(PASSING_NEEDLES);
         self.needles.extract_if(.., |known| known.is_passing).take(surplus).for_each(drop);
+    }
+
+    /// Adds the value of a credential's header. A server may set a new cookie with every response, so those are hidden
+    /// by their place, and only the latest few wherever else they stand.
+    pub fn add_header(&mut self, name: &str, value: &str) {
+        if name != "set-cookie" {
+            return self.add_found(Place::Header(name), value);
+        }
+        let mut new = Secrets::default();
+        new.add_found(Place::Header(name), value);
+        self.take_as_passing(new);
+        self.has_seen_cookie = true;
     }
 
     /// Adds whatever credentials `text` holds, given where it stands.
@@ -193,7 +212,7 @@ impl Secrets {
     /// Hides only the tokens that were issued to us. An agent that read one in an echo could go round the gateway.
     pub fn mask_issued(&self, bytes: &Bytes) -> Bytes {
         let needles = self.needles.iter().filter(|needle| needle.name == ISSUED).cloned().collect();
-        Secrets { needles, goes_by_look: false }.mask(bytes)
+        Secrets { needles, ..Secrets::default() }.mask(bytes)
     }
 
     pub fn mask_text<'a>(&self, text: &'a str) -> Cow<'a, str> {
@@ -206,6 +225,12 @@ impl Secrets {
         for needle in &self.needles {
             let found = memmem::find_iter(bytes, &needle.text).filter(|at| !needle.is_coincidence(bytes, *at));
             spans.extend(found.map(|at| (at + needle.hidden.start..at + needle.hidden.end, needle)));
+        }
+        if self.has_seen_cookie {
+            let starts = memmem::find_iter(bytes, SET_COOKIE).map(|at| at + SET_COOKIE.len());
+            let value =
+                |start| start..memchr::memchr(b'\n', &bytes[start..]).map_or(bytes.len(), |length| start + length);
+            spans.extend(starts.map(|start| (value(start), &*UNNAMED)));
         }
         if self.goes_by_look {
             spans.extend(telltale::find(bytes).into_iter().map(|span| (span, &*UNNAMED)));
@@ -288,6 +313,14 @@ mod tests {
         secrets.add_found(Place::Header("Cookie"), "a=first-one; b=second-one");
         secrets.add_found(Place::Header("X-Api-Key"), "correct horse");
         assert_eq!(secrets.mask_text("second-one, correct horse"), "••••••, ••••••");
+    }
+
+    #[test]
+    fn a_cookie_that_keeps_changing_stays_hidden_and_does_not_pile_up() {
+        let mut secrets = Secrets::default();
+        (0..500).for_each(|turn| secrets.add_header("set-cookie", &format!("lb=turn-{turn}-value; Path=/")));
+        assert_eq!(secrets.mask_text("200\nset-cookie: lb=turn-0-value; Path=/\n"), "200\nset-cookie: ••••••\n");
+        assert_eq!((secrets.mask_text("turn-499-value"), secrets.needles.len()), (MASK.into(), PASSING_NEEDLES));
     }
 
     #[test]

@@ -11,7 +11,7 @@ use crate::diagnose::{Diagnosis, Failure, Severity};
 use crate::export::call::{self as spelling, Format};
 use crate::form::{Arguments, Draft, Schema};
 use crate::history::{CallId, Finished, Withholding};
-use crate::json::Index;
+use crate::json::{Index, Json};
 use crate::mcp::{self, Control, Raw, ToolResult};
 use crate::source::Source;
 use crate::text;
@@ -97,7 +97,7 @@ impl Workspace {
         async move {
             match (source.as_ref().ok().and_then(|source| source.mcp()), asking) {
                 (Some(client), Ok(asking)) => client.follow(&asking.subject, on_update).await,
-                (_, Err(why)) => Failure::config(Diagnosis::new(why, "", "")),
+                (_, Err(why)) => Failure::unusable(why, ""),
                 (None, _) => Failure::Disconnected,
             }
         }
@@ -141,6 +141,13 @@ impl Workspace {
         let gist = Gist::of(message);
         let name = gist.subject.filter(|_| gist.method.as_deref() == Some("tools/call"))?;
         Some(self.tool(server, &name).unwrap_or_else(|| Tool::unlisted(&server.into(), &name)))
+    }
+
+    /// The same, or for a batch all that it calls.
+    pub fn tools_called(&self, server: &str, message: &Bytes) -> Vec<Arc<Tool>> {
+        let batch = Index::shallow(message.clone(), 1).ok();
+        let items = batch.iter().flat_map(|batch| batch.root().items()).map(Json::shared);
+        items.chain([message.clone()]).filter_map(|message| self.tool_called(server, &message)).collect()
     }
 
     /// Sends a message as it is, and gives the result if it has one. A call among them is stored like any other.
@@ -217,7 +224,7 @@ fn problem_of(tool: &Tool, outcome: &Outcome) -> Option<Diagnosis> {
         }
         Err(failure) => {
             let diagnosis = failure.diagnosis();
-            Some(Diagnosis { what: format!("{}: {}", tool.name, diagnosis.what), ..diagnosis })
+            Some(diagnosis.about(&tool.name))
         }
     }
 }

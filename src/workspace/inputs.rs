@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::config::{Answers, Input};
-use crate::diagnose::{Diagnosis, Failure};
+use crate::diagnose::Failure;
 use crate::mcp::{Front, Reply, Topic};
 use crate::monitor::Reporter;
 
@@ -26,6 +26,5 @@ pub async fn ask(inputs: Vec<Input>, front: &Front, reporter: &Reporter) -> Resu
         _ => None,
     };
     let fix = "Answer the prompt; in a script, set an environment variable of that name.";
-    answers
-        .ok_or_else(|| Failure::config(Diagnosis::new(format!("No value was given for {}", ids.join(", ")), "", fix)))
+    answers.ok_or_else(|| Failure::unusable(format!("No value was given for {}", ids.join(", ")), fix))
 }

@@ -5,16 +5,12 @@ use std::sync::Arc;
 use super::Server;
 use crate::catalog::Curation;
 use crate::config::{Loader, ToolFile};
-use crate::diagnose::{Diagnosis, Failure};
+use crate::diagnose::Failure;
 use crate::source::{Direction, Plan};
 
 impl Server {
     fn is_no(&self, kind: &str) -> Failure {
-        Failure::config(Diagnosis::new(
-            format!("{} is no {kind} server", self.name()),
-            "",
-            format!("That needs kind = \"{kind}\"."),
-        ))
+        Failure::unusable(format!("{} is no {kind} server", self.name()), format!("That needs kind = \"{kind}\"."))
     }
 
     pub async fn plan(&self, direction: Direction, curation: &Curation, overrules: bool) -> Result<Plan, Failure> {

@@ -115,7 +115,7 @@ fn catalog(setting: &Setting, servers: usize, tools: usize) -> Figures {
             "export raw",
             "export markdown",
             "toolsets",
-            "vary s0/text --name words",
+            "vary s0/text --rename words",
         ],
     ));
     found.extend(served(&home, "tools/list", json!({})));
@@ -142,7 +142,7 @@ fn result(setting: &Setting, tool: &str, size: usize, keys: &[&str]) -> Figures 
 fn form(setting: &Setting) -> Figures {
     let home = setting.home(1, Fixture::new(10, 50 * setting.scale));
     let mut screen = on_form(&home, "text");
-    let keys = ["a", "b", "\t", "\r", "\t", "x", "\t", "\x1b[C", PAGE_DOWN, "\x12", "\x12", "\x10", ESC];
+    let keys = ["a", "b", "\t", "\r", "x", "\t", "\x1b[C", PAGE_DOWN, "\x12", "\x12", "\x10", ESC];
     let mut found = figures([
         ("key: open", screen.slowest(&[ESC, "/", "f", "o", "r", "m", "\r"])),
         ("key: fill in, preview", screen.slowest(&keys)),

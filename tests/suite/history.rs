@@ -266,3 +266,13 @@ fn a_kill_at_any_moment_leaves_every_finished_call() {
         .query_row("PRAGMA integrity_check", [], |row| row.get::<_, String>(0));
     assert_eq!(verdict.unwrap(), "ok");
 }
+
+#[test]
+fn a_bare_url_chooses_a_server_as_the_flag_does() {
+    use crate::support::http::{Mock, modern};
+    let (home, [first, second]) = (Home::new(), [(); 2].map(|()| Mock::start(|request, _| modern(request))));
+    home.run(&format!("call t --url {}", first.url)).exits(0);
+    home.run(&format!("{} history clear", second.url)).exits(2);
+    home.run(&format!("{} replay last", second.url)).exits(0);
+    assert_eq!([first, second].map(|mock| mock.seen("tools/call").len()), [1, 1]);
+}

@@ -91,3 +91,14 @@ fn a_result_that_breaks_its_output_schema_gets_a_warning_unless_it_is_an_error()
         assert_eq!(called.exits(code).says(warning.unwrap_or_default()).stderr.contains("warning"), warning.is_some());
     }
 }
+
+#[test]
+fn a_call_inside_a_batch_is_confirmed_like_any_other() {
+    let home = crate::support::script::shop("");
+    home.run("vary refund --confirm always").exits(0);
+    let call = r#"{"jsonrpc":"2.0","id":7,"method":"tools/call","params":{"name":"refund"}}"#;
+    home.run(&format!("request --raw '[{},{call}]'", call.replace("refund", "find_order")))
+        .exits(2)
+        .says("Not confirmed");
+    assert!(!home.read("received").contains("tools/call"));
+}

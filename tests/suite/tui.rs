@@ -194,3 +194,20 @@ fn every_way_out_restores_the_terminal_and_ends_the_server() {
         wait_until(|| !is_running(&home.read("grandchild")), || "the grandchild to end".into());
     }
 }
+
+#[test]
+fn ctrl_z_gives_the_terminal_to_the_shell_until_fg() {
+    let home = Home::new();
+    home.write(
+        "job.sh",
+        format!(
+            "'{}' --demo -s lab; echo the shell is back; read line; echo got $line; read line; fg",
+            crate::support::LOUPE
+        ),
+    );
+    let mut tui = Tui::of_program("sh", &home, SMALL, "-m job.sh", &[]);
+    tui.open("echo").press("kept").sees("kept").press("\x1a").sees("the shell is back");
+    assert!(tui.screen(|screen| !screen.alternate_screen() && !screen.hide_cursor()));
+    tui.press("a line\r").sees("got a line").press("\r").sees("kept").press(" too\r").is_answered("│ kept too");
+    assert_eq!(tui.press(ESC).press("q").exit_code(), 0);
+}

@@ -138,6 +138,11 @@ fn a_registration_gets_source_names_and_keeps_all_but_its_tools_block() {
     };
     home.write("agent.json", file(r#""refund", "find_order""#));
     home.run("export catalog --toolset money -o agent.json").exits(0);
+    for other in [r#"{"tools":{"keep":"me"}}"#, &home.run("export raw").stdout] {
+        home.write("other.json", other);
+        home.run("export catalog -o other.json").exits(2);
+        assert_eq!(home.read("other.json"), other);
+    }
     assert_eq!(home.read("agent.json"), file(r#""refund""#));
 }
 

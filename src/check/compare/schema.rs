@@ -289,7 +289,9 @@ impl Comparison<'_> {
         }
         let [was, is] = [old, new].map(|keywords| keywords.get("multipleOf").and_then(Value::as_f64));
         let is_stricter = |one: Option<f64>, other: Option<f64>| {
-            one.is_some_and(|one| other.is_none_or(|other| (other / one).fract() != 0.0))
+            // In binary, 0.3 / 0.1 is not quite 3.
+            let is_whole = |ratio: f64| (ratio - ratio.round()).abs() <= ratio.abs() * 1e-12;
+            one.is_some_and(|one| other.is_none_or(|other| !is_whole(other / one)))
         };
         keyword("multipleOf", (is_stricter(is, was), is_stricter(was, is)));
         for name in OTHER_CONSTRAINTS {
@@ -410,6 +412,7 @@ mod tests {
             (json!({}), json!({"unevaluatedProperties": false})),
             (json!({"minimum": 0}), json!({"exclusiveMinimum": 0})),
             (json!({"multipleOf": 5}), json!({"multipleOf": 10})),
+            (json!({"multipleOf": 0.1}), json!({"multipleOf": 0.3})),
         ];
         for (wide, narrow) in narrowings {
             assert_eq!((breaks(&wide, &narrow), breaks(&narrow, &wide)), ((true, false), (false, true)), "{wide}");

@@ -24,8 +24,16 @@ Examples:
   mcp-loupe http://localhost:8000/mcp
   mcp-loupe call sum a=2 b=3 --demo
 
-Exit codes: 0 success, 1 the tool or server answered with an error, or a check or diff failed,
-2 usage or invalid arguments (nothing was sent), 3 no connection or no answer";
+Exit codes:
+  0  success
+  1  the tool or server answered with an error, or a check or diff failed
+  2  usage or invalid arguments; nothing was sent
+  3  no connection or no answer
+
+Files:
+  ./mcp-loupe.toml                  the project's servers and variations
+  ~/.config/mcp-loupe/config.toml   your own
+  ~/.local/share/mcp-loupe          history, approvals and tokens";
 
 #[derive(Debug, Parser)]
 #[command(version, about, after_help = EXAMPLES, max_term_width = 110)]

@@ -61,9 +61,7 @@ fn source_value<'a>(definition: &'a Value, key: &str) -> Option<&'a str> {
 impl Gram {
     pub async fn connect(how: Connecting<'_>) -> Result<Gram, Failure> {
         let needed = |key: &str| {
-            how.extras.get(key).ok_or_else(|| {
-                Failure::config(Diagnosis::new(format!("There is no {key}"), "", "Set it in the entry."))
-            })
+            how.extras.get(key).ok_or_else(|| Failure::unusable(format!("There is no {key}"), "Set it in the entry."))
         };
         let (Endpoint::Http(own), Ok(hosted)) = (how.endpoint, HOSTED.parse()) else {
             return Err(Failure::Disconnected);
@@ -90,7 +88,7 @@ impl Gram {
         let client = how.client(Some(calling), true).await.map_err(|failure| {
             let diagnosis = failure.diagnosis();
             let fix = "Check that its MCP server is on. A private one takes a key with the consumer or chat scope, as mcp_key.".into();
-            failure.explained(Diagnosis { what: format!("The toolset cannot be called: {}", diagnosis.what), fix, ..diagnosis })
+            failure.explained(Diagnosis { fix, ..diagnosis.about("The toolset cannot be called") })
         });
         client.as_ref().err().inspect(|failure| how.reporter.warn(failure.diagnosis()));
 

@@ -133,15 +133,10 @@ impl Gram {
     }
 
     fn agreement(&self) -> Result<Agreement, Failure> {
-        let agreement: Agreement = match files::read_found(&self.agreement_file) {
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => Agreement::default(),
-            read => serde_json::from_str(&read.map_err(|error| self.agreement_failure(error))?)
-                .map_err(|error| self.agreement_failure(error))?,
-        };
-        if agreement.version > VERSION {
-            Err(self.agreement_failure("a newer mcp-loupe wrote it"))
-        } else {
-            Ok(agreement)
+        match files::read_found(&self.agreement_file).and_then(|text| files::parse_versioned(text.as_bytes(), VERSION))
+        {
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(Agreement::default()),
+            read => read.map_err(|error| self.agreement_failure(error)),
         }
     }
 

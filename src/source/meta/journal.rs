@@ -75,8 +75,7 @@ impl Journal {
 }
 
 fn parse(bytes: &[u8]) -> io::Result<Run> {
-    let run: Run = serde_json::from_slice(bytes)?;
-    if run.version > VERSION { Err(io::Error::other("a newer mcp-loupe wrote it")) } else { Ok(run) }
+    files::parse_versioned(bytes, VERSION)
 }
 
 impl Page {

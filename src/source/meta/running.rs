@@ -59,7 +59,7 @@ impl Meta {
     }
 
     fn order<'a>(&self, tool: &'a Tool, arguments: &str) -> Result<Order<'a>, Failure> {
-        let refused = |what: &str| Failure::config(Diagnosis::new(format!("{what}, so nothing was run"), "", ""));
+        let refused = |what: &str| Failure::unusable(format!("{what}, so nothing was run"), "");
         let index =
             Index::shallow(arguments.to_owned(), 1).ok().filter(|index| index.root().get(MODE_ARGUMENT).is_some());
         let chosen =
@@ -229,10 +229,9 @@ failure.explained(Diagnosis { why, fix: fix.trim().into(), ..diagnosis })
             };
             let (State::Pending, word) = state else {
                 page.settle(run, true).await;
-                let is_error = |error: crate::json::Json| !matches!(error.raw(), b"false" | b"\"\"" | b"{}" | b"[]");
                 let has_failed = state.0 == State::Failed
                     || reply.result.is_error
-                    || reply.find(&fields::ERROR, &self.extras, is_error).is_some();
+                    || reply.find(&fields::ERROR, &self.extras, |error| error.says_something()).is_some();
                 let dates_results = self.kind == Kind::ConvergeSense;
                 return Ok(report::Ending {
                     reply: &reply,

@@ -49,12 +49,8 @@ struct Loaded {
     web: Result<Web, Failure>,
 }
 
-fn unusable(what: String, fix: &str) -> Failure {
-    Failure::config(Diagnosis::new(what, "", fix))
-}
-
 async fn text_at(place: &str, address: &Address, settings: &Settings, reporter: &Reporter) -> Result<String, Failure> {
-    let unreadable = |error: std::io::Error| unusable(format!("{place} cannot be read: {error}"), "");
+    let unreadable = |error: std::io::Error| Failure::unusable(format!("{place} cannot be read: {error}"), "");
     let Some(url) = http_url(place) else {
         return std::fs::File::open(place)
             .and_then(|file| files::read_text(file, limits::CONFIG_BYTES))
@@ -103,13 +99,16 @@ fn base(document: &Document, place: &str, address: &Address) -> Result<Address, 
         found.as_ref().filter(|url| own.is_some() && has_credentials && !address.has_url() && !is_own(url))
     {
         let what = format!("The document sends calls to {}, and is from elsewhere", url.origin().ascii_serialization());
-        return Err(unusable(what, &format!("If the entry's headers and key may go there, set url = \"{url}\".")));
+        return Err(Failure::unusable(
+            what,
+            format!("If the entry's headers and key may go there, set url = \"{url}\"."),
+        ));
     }
     let mut url = address
         .has_url()
         .then(|| address.url.clone())
         .or(found)
-        .ok_or_else(|| unusable("The document names no https server".into(), "Set url in the entry."))?;
+        .ok_or_else(|| Failure::unusable("The document names no https server", "Set url in the entry."))?;
     url.set_query(address.url.query());
     Ok(Address { url, ..address.clone() })
 }
@@ -172,8 +171,9 @@ async fn load(
     tokio::task::block_in_place(|| {
         let mut version = DefaultHasher::new();
         text.hash(&mut version);
-        let document =
-            Arc::new(Document::parse(text).map_err(|why| unusable(format!("{place} cannot be used: {why}"), ""))?);
+        let document = Arc::new(
+            Document::parse(text).map_err(|why| Failure::unusable(format!("{place} cannot be used: {why}"), ""))?,
+        );
         let operations: Vec<_> = operations(&document, address, reporter, wanted).into_iter().map(Arc::new).collect();
         let tool = |operation: &Arc<Operation>| {
             let provenance = Provenance {
@@ -203,7 +203,7 @@ impl OpenApi {
         let place = how
             .extras
             .get("document")
-            .ok_or_else(|| unusable("There is no document".into(), "Set it to a file or a URL."))?;
+            .ok_or_else(|| Failure::unusable("There is no document", "Set it to a file or a URL."))?;
         let (address, settings, reporter) = (how.address(None)?, how.settings.clone(), how.reporter.clone());
         let (loaded, tools) = load(place, &address, &settings, &reporter, how.wanted).await?;
         let about = |key| Some(loaded.document.root().get("info")?.present(key)?.text_or_raw().into_owned());
@@ -234,7 +234,7 @@ impl OpenApi {
 impl Loaded {
     fn request(&self, tool: &Tool, arguments: &str) -> Result<(&Web, Fetch), Failure> {
         let (web, refused) = (self.web.as_ref().map_err(Clone::clone)?, |why: String| {
-            unusable(format!("{why}, so nothing was sent"), "")
+            Failure::unusable(format!("{why}, so nothing was sent"), "")
         });
         let operation = self
             .operations

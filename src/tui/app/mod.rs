@@ -15,6 +15,7 @@ mod offerings;
 mod probing;
 mod publishing;
 mod recalling;
+mod replaying;
 mod searching;
 #[cfg(test)]
 mod tests;

@@ -172,13 +172,14 @@ impl App {
 
     /// A call among raw messages is confirmed like any other.
     pub(super) fn request_raw(&mut self, server: String, raw: Raw) {
-        let tool = self.workspace.tool_called(&server, &raw.message);
-        match tool.and_then(|tool| Some((self.question_before(&tool)?, tool))) {
-            Some((lines, tool)) => {
-                self.dialogs.push(Dialog::confirm(format!("Call {}?", tool.name), lines, Deed::SendRaw(server, raw)))
-            }
-            None => self.send_raw(&server, raw),
+        let called = self.workspace.tools_called(&server, &raw.message);
+        let (names, questions): (Vec<_>, Vec<_>) =
+            called.iter().filter_map(|tool| Some((tool.name.as_str(), self.question_before(tool)?))).unzip();
+        if names.is_empty() {
+            return self.send_raw(&server, raw);
         }
+        let title = format!("Call {}?", names.join(", "));
+        self.dialogs.push(Dialog::confirm(title, questions.concat(), Deed::SendRaw(server, raw)));
     }
 
     pub(super) fn send_raw(&mut self, server: &str, raw: Raw) {

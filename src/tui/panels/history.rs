@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Surroundings, exchange, result};
+use super::{Surroundings, exchange, outcome};
 use crate::diagnose::Diagnosis;
 use crate::history::{CallId, List, Record};
 use crate::styled::{Styled, Tone};
@@ -88,8 +88,8 @@ fn page(record: &Record, pin: Option<String>, pretty: bool) -> Document {
     }
     page.line(Styled::new(Tone::Accent, "result"));
     match record.result() {
-        Ok(Ok(answer)) => result::add_result(&mut page, &answer),
-        Ok(Err(failure)) => result::add_failure(&mut page, &failure),
+        Ok(Ok(answer)) => outcome::add_result(&mut page, &answer),
+        Ok(Err(failure)) => outcome::add_failure(&mut page, &failure),
         Err(why_not) => page.lines(why_not.styled(Tone::Warning)),
     }
     page.heading("server");

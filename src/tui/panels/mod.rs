@@ -4,6 +4,7 @@ pub mod activity;
 pub mod detail;
 mod exchange;
 pub mod history;
+mod outcome;
 pub mod result;
 pub mod servers;
 pub mod tools;

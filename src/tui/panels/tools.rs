@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use ratatui::layout::Rect;
+use unicode_segmentation::UnicodeSegmentation;
 
 use super::{Surroundings, title};
 use crate::catalog::{self, Grouping, Search, Sort, Tool};
@@ -286,10 +287,10 @@ impl ToolList {
     fn name(&self, tool: &Tool) -> Styled {
         let letters = self.search.query.matched_letters(tool);
         let mut name = Styled::new(Tone::Success, if self.is_member(tool) { "✓" } else { " " });
-        for (at, letter) in tool.label().chars().enumerate().take(200) {
+        for (at, letter) in tool.label().graphemes(true).enumerate().take(200) {
             let tone = if letters.contains(&at) { Tone::Match } else { Tone::Plain };
             match name.spans.last_mut() {
-                Some((last, text)) if *last == tone => text.push(letter),
+                Some((last, text)) if *last == tone => text.push_str(letter),
                 _ => name.spans.push((tone, letter.into())),
             }
         }

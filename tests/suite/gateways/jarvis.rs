@@ -123,3 +123,17 @@ fn it_is_added_and_called_on_screen() {
     tui.sees("Welcome").press(&format!("ajarvis {}\r", mock.origin())).sees("namespace").press("\r").sees("531 tools");
     tui.open("jarvis.mesh.t2").press("\r").sees("server 85 ms").sees("invoke jarvis.mesh.t2");
 }
+
+#[test]
+fn a_raw_invocation_is_a_call_whatever_its_input_is_named() {
+    let mock = Mock::start(|request, _| match &*request.verb {
+        "GET" => reply(200, json!([{"name": "a.t", "inputSchema": schema()}])),
+        _ => reply(200, json!({"result": request.body, "error": {}})),
+    });
+    let home = home_with(&format!("kind = 'jarvis'\nurl = '{}'\nnames.input_field = 'args'", mock.origin()));
+    let request = r#"request tools/call '{"name":"a.t","arguments":{"urgency":1}}'"#;
+    home.run("vary a.t --confirm always").exits(0);
+    home.run(request).exits(2).says("Not confirmed");
+    home.run(&format!("{request} --yes")).exits(0);
+    assert_eq!(home.run("replay last --yes").exits(0).json(), json!({"tool": "a.t", "args": {"urgency": 1}}));
+}

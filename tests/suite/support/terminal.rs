@@ -44,11 +44,15 @@ impl Tui {
         Tui::with_env(home, size, line, &[])
     }
 
-    pub fn with_env(home: &Home, (cols, rows): (u16, u16), line: &str, env: &[(&str, &str)]) -> Tui {
+    pub fn with_env(home: &Home, size: (u16, u16), line: &str, env: &[(&str, &str)]) -> Tui {
+        Tui::of_program(LOUPE, home, size, line, env)
+    }
+
+    pub fn of_program(program: &str, home: &Home, (cols, rows): (u16, u16), line: &str, env: &[(&str, &str)]) -> Tui {
         let pair = native_pty_system()
             .openpty(PtySize { rows, cols, pixel_width: cols * 8, pixel_height: rows * 16 })
             .unwrap();
-        let mut command = CommandBuilder::new(LOUPE);
+        let mut command = CommandBuilder::new(program);
         command.args(words(line));
         command.cwd(home.path());
         command.env_clear();
@@ -133,8 +137,12 @@ impl Tui {
         self.press(&format!("\x1b[<0;{x};{y}M\x1b[<0;{x};{y}m"))
     }
 
+    pub fn process(&self) -> u32 {
+        self.child.process_id().unwrap()
+    }
+
     pub fn signal(&self, signal: rustix::process::Signal) {
-        let id = rustix::process::Pid::from_raw(self.child.process_id().unwrap().cast_signed()).unwrap();
+        let id = rustix::process::Pid::from_raw(self.process().cast_signed()).unwrap();
         rustix::process::kill_process(id, signal).unwrap();
     }
 
