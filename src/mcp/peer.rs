@@ -190,6 +190,7 @@ impl Peer {
         let signals = self.inbox.expect(id, exchange, is_subscription);
         let sent_id = request.verbatim.as_ref().map_or_else(|| Some(id.to_string()), |verbatim| verbatim.id.clone());
         if request.verbatim.is_some() {
+            self.reporter.write_wire(|wire| wire.point_at(exchange));
             self.inbox.alias(sent_id.clone(), id);
             // Our later ids must not run into the user's.
             let taken = sent_id.as_ref().and_then(|id| id.parse::<u32>().ok());

@@ -23,7 +23,11 @@ impl WireLog {
         self.last_id += 1;
         let id = self.last_id;
         let ours = heading.direction == Direction::Sent;
-        if ours && status == Status::Pending {
+        // A list that is fetched again in the background must not draw the view away from a call.
+        let is_setup = |method: &str| method.ends_with("/list") || ["initialize", "server/discover"].contains(&method);
+        let is_on_work =
+            || self.latest_request.and_then(|id| self.get(id)).is_some_and(|last| !is_setup(&last.heading.method));
+        if ours && status == Status::Pending && !(heading.method.ends_with("/list") && is_on_work()) {
             self.latest_request = Some(id);
         }
         self.exchanges.insert(id, Exchange::new(id, server, heading, status));
@@ -77,7 +81,7 @@ impl WireLog {
         }
     }
 
-    /// Has a view follow this exchange, though it is no request.
+    /// Has a view follow this exchange, which the user has written.
     pub fn point_at(&mut self, id: ExchangeId) {
         self.latest_request = Some(id);
     }
@@ -112,6 +116,16 @@ impl WireLog {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_list_is_followed_after_a_handshake_but_not_after_a_call() {
+        let mut log = WireLog::default();
+        let followed = ["initialize", "tools/list", "tools/call", "prompts/list", "initialize", "tools/list"].map(|method| {
+            log.open(&"s".into(), Heading::new(Direction::Sent, method, None), Status::Pending);
+            log.latest_request().unwrap()
+        });
+        assert_eq!(followed, [1, 2, 3, 3, 5, 6]);
+    }
 
     #[test]
     fn a_flood_of_notifications_leaves_the_requests_in_place() {

@@ -11,6 +11,7 @@ use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system}
 pub const ESC: &str = "\x1b[27u";
 const LOUPE: &str = env!("CARGO_BIN_EXE_mcp-loupe");
 const PATIENCE: Duration = Duration::from_secs(60);
+const FRAME_MILLIS: f64 = 16.0;
 const QUIET: Duration = Duration::from_millis(60);
 
 pub fn millis(time: Duration) -> f64 {
@@ -119,7 +120,11 @@ impl Screen {
             let arrived = self.settle().press(key).take(PATIENCE).unwrap();
             millis(arrived.saturating_duration_since(self.pressed))
         };
-        keys.iter().map(time).fold(0.0, f64::max)
+        let times: Vec<_> = keys.iter().map(time).collect();
+        for (key, time) in keys.iter().zip(&times).filter(|(_, time)| **time > FRAME_MILLIS) {
+            eprintln!("{key:?} took {time:.0} ms");
+        }
+        times.into_iter().fold(0.0, f64::max)
     }
 
     /// Moves between two panels until `text` shows, and gives the longest time until the key bar has followed.

@@ -9,7 +9,6 @@ use tempfile::TempDir;
 use crate::driving::{ESC, Screen, command, median, millis, peak_megabytes, time_command};
 use crate::fixture::Fixture;
 
-const RUNS: usize = 3;
 const DOWN: &str = "\x1b[B";
 const PAGE_DOWN: &str = "\x1b[6~";
 
@@ -130,6 +129,8 @@ fn result(setting: &Setting, tool: &str, size: usize, keys: &[&str]) -> Figures 
         ("memory, MB", screen.settle().peak_megabytes()),
         ("key: move, fold, find, wire", screen.slowest(keys)),
     ]);
+    // A new home, where no draft fills in the form.
+    let home = setting.home(1, Fixture::new(10, 1));
     found.extend(figures([(
         "key: while loading",
         on_form(&home, tool).press(&format!("{size}\r")).slowest_until("READY"),
@@ -153,6 +154,7 @@ fn form(setting: &Setting) -> Figures {
 }
 
 pub fn run(wanted: &[String]) {
+    let runs = std::env::var("LOUPE_RUNS").map_or(3, |runs| runs.parse().unwrap());
     let reading = [
         "\x1b4", DOWN, PAGE_DOWN, "G", "g", "c", "e", "/", "z", "q", "\r", "n", "t", "t", "\x1b5", "\r", "G", "t", "t",
     ];
@@ -166,18 +168,18 @@ pub fn run(wanted: &[String]) {
         ("flood: 10,000 and 100,000 log notifications", &|setting| result(setting, "flood", 10_000, &filtering)),
         ("form: 1,000 and 10,000 fields", &form),
     ];
-    println!("\n| Medians of {RUNS} runs, in ms | stdio | ×10 | HTTP | ×10 |\n|---|--:|--:|--:|--:|");
+    println!("\n| Medians of {runs} runs, in ms | stdio | ×10 | HTTP | ×10 |\n|---|--:|--:|--:|--:|");
     for (title, work) in works {
         if !wanted.is_empty() && !wanted.iter().any(|wanted| wanted == "wide" || title.starts_with(wanted)) {
             continue;
         }
         let settings =
             [(1, false), (10, false), (1, true), (10, true)].map(|(scale, over_http)| Setting { scale, over_http });
-        let columns = settings.map(|setting| [(); RUNS].map(|()| work(&setting)));
+        let columns = settings.map(|setting| (0..runs).map(|_| work(&setting)).collect::<Vec<_>>());
         println!("| **{title}** | | | | |");
         for (row, (name, _)) in columns[0][0].iter().enumerate() {
             let cell =
-                |runs: &[Figures; RUNS]| format!("{:.0}", median(runs.iter().map(|run| run[row].1).collect()).max(1.0));
+                |runs: &Vec<Figures>| format!("{:.0}", median(runs.iter().map(|run| run[row].1).collect()).max(1.0));
             println!("| {name} | {} |", columns.each_ref().map(cell).join(" | "));
         }
     }

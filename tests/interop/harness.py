@@ -90,10 +90,12 @@ def tui(args: list[str], size: tuple[int, int] = (160, 45)) -> Iterator[Tui]:
             [LOUPE, *args], stdin=side, stdout=side, stderr=side, env=environment(home), cwd=home,
             start_new_session=True,
         )
+        screen = Tui(keyboard, size)
         try:
-            yield Tui(keyboard, size)
+            yield screen
         finally:
             child.terminate()
-            child.wait(PATIENCE)
+            # Reading the screen keeps the program from blocking on a full terminal.
+            wait_until(lambda: bool(screen.text()) and child.poll() is not None, lambda: "the end")
             os.close(side)
             os.close(keyboard)

@@ -49,6 +49,7 @@ def test_mirrored_headers_progress_errors_and_tags(server: list[str]) -> None:
 
 def test_an_input_round_and_a_cancellation(server: list[str]) -> None:
     with tui(server) as screen:
-        screen.sees("3 place ").press("/confirm\r\r").sees("Which colour?").press("teal\r").sees('colour: "teal"')
+        screen.sees("3 place ").press("/confirm\r\r").sees(" asks")
+        screen.sees("Which colour?").press("teal\r").sees('colour: "teal"')
         screen.press("\x1b2/count\r9999\t0.05\r").sees("of 9999").press("\x03").sees("Cancelled")
         screen.press("\x1b2/refuse\r\r").sees("out of stock")

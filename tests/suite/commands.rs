@@ -94,7 +94,7 @@ fn force_sends_what_the_schema_refuses() {
 #[test]
 fn progress_keeps_a_call_alive_but_not_for_ever() {
     run("call slow steps=3 pause_ms=0 --demo").exits(0).says("3 of 3 · step 3 is done");
-    run("call slow steps=30 pause_ms=100 --timeout 2 --demo").exits(0).prints("Finished 30 steps.");
+    run("call slow steps=50 pause_ms=100 --timeout 4 --demo").exits(0).prints("Finished 50 steps.");
     run("call slow steps=1000 pause_ms=20 --timeout 0.3 --demo").exits(3).says("No answer to tools/call");
 }
 

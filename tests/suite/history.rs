@@ -106,7 +106,7 @@ fn a_replay_keeps_to_approvals_and_confirmations() {
 fn credentials_are_never_stored_and_a_replay_gets_them_anew() {
     let (home, mock) = (Home::new(), Mock::start(|request, _| legacy(request)));
     let flags = server(&home, "", ECHO);
-    let arguments = r#"{"password":"pw-secret-1","secret":["s1"],"token":"env-secret-2","n":1}"#;
+    let arguments = r#"{"password":"pw-secret-1","secret":["s~1"],"token":"env-secret-2","n":1}"#;
     let line = format!("call t --args '{arguments}' -e API_KEY=flag-secret-3 {flags} --token arg-secret-4");
     home.run_with(&line, &[("SHOP_TOKEN", "env-secret-2")]).exits(0);
     home.run(&format!(
@@ -117,7 +117,7 @@ fn credentials_are_never_stored_and_a_replay_gets_them_anew() {
     Serving::connect(&home, flags, false)
         .ask("tools/call", json!({"name": "t", "arguments": {"password": "agent-secret-7", "db": "pg://me:dsn-secret-8@db", "body": r#"{"api_key":"inner-secret-9"}"#}}));
     assert_eq!(calls(&home).len(), 3);
-    assert!(["-secret-", "s1\\\"", "s1\"", "session-0001"].iter().all(|secret| !home.stores(secret)));
+    assert!(["-secret-", "s~1\\\"", "s~1\"", "session-0001"].iter().all(|secret| !home.stores(secret)));
 
     let env = [
         ("API_KEY", "new-key"),

@@ -121,7 +121,7 @@ fn a_refused_connection_or_login_gives_no_verdict_on_the_era() {
     let mock = Mock::start(|_, _| response(401, "", ""));
     call(&mock, "").exits(3).says("HTTP 401").says("Authorization");
     assert_eq!(mock.seen("").len(), 1);
-    let unused = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let (unused, _held) = crate::support::http::closed_port();
     run(&format!("tools --url http://{unused}/mcp")).exits(3).says("Start the server");
 }
 
@@ -156,7 +156,7 @@ fn a_modern_call_is_cancelled_by_closing_its_response() {
         }
         modern(request)
     });
-    call(&mock, "--timeout 0.3").exits(3);
+    call(&mock, "--timeout 3").exits(3);
     wait_until(|| closed.load(Ordering::SeqCst) == 1, || "the response to be closed".into());
     assert!(mock.seen("notifications/cancelled").is_empty());
 }

@@ -13,7 +13,7 @@ fn any_message_goes_out_and_its_answer_comes_back() {
 *'"mine"'*) answer '{"seen":1.10}';;
 oops*) id=null; refuse '{"code":-32700,"message":"Parse error"}';;
 mute*) ;;"#;
-    let flags = server(&home, "", cases);
+    let flags = server(&home, "trap '' TERM", cases);
     home.run(&format!(r#"request mine '{{"n": 1e3, "_meta": {{"k": 1}}}}' {flags}"#))
         .exits(0)
         .prints(r#"{"seen":1.10}"#);

@@ -33,7 +33,7 @@ fn the_main_screens() {
         tui.press("\rops@\t\t\rbolts\t\t\t").press(RIGHT).press("\t\t12");
         snapshot(tui.sees("must match"), "form");
         snapshot(tui.press(&ctrl('o')).sees("Send anyway"), "row_menu");
-        snapshot(tui.press(ESC).open("blocks").press("\r").is_answered("inside text"), "result");
+        snapshot(tui.press(ESC).open("blocks").press("\r").is_answered(r#"json: "inside text""#), "result");
         snapshot(tui.press(ESC).press("?").sees("Keys"), "help");
     }
 }

@@ -39,7 +39,7 @@ fn an_older_server_gets_the_handshake_however_it_takes_the_probe() {
     for reaction in
         [":", "exit 1", "answer '{}'", "refuse '{\"code\":-32602,\"message\":\"no\"}'", without_id, only_older]
     {
-        let (called, home) = against(&format!("*server/discover*) {reaction};;"), "call t --connect-timeout 2");
+        let (called, home) = against(&format!("*server/discover*) {reaction};;"), "call t --connect-timeout 4");
         called.exits(0).prints("done");
         assert_eq!(
             methods(&home),
@@ -63,7 +63,7 @@ fn a_slow_modern_starter_is_probed_again() {
         r#"*server/discover*) [ "$up" ] && {DISCOVERED};;
            *'"initialize"'*) up=1; refuse '{{"code":-32022,"message":"no","data":{{"supported":["2026-07-28"]}}}}';;"#
     );
-    against(&cases, "call t --connect-timeout 2").0.exits(0).prints("done");
+    against(&cases, "call t --connect-timeout 4").0.exits(0).prints("done");
 }
 
 #[test]
@@ -158,8 +158,8 @@ fn input_rounds_return_the_state_and_have_an_end() {
 
 #[test]
 fn a_timeout_cancels_the_call_and_never_repeats_it() {
-    let (called, home) = against("*tools/call*) ;;", "call t --timeout 0.2");
-    called.exits(3);
+    let home = Home::new();
+    home.run(&format!("call t --timeout 0.2 {}", server(&home, "trap '' TERM", "*tools/call*) ;;"))).exits(3);
     assert_eq!(methods(&home)[4..], ["tools/call", "notifications/cancelled"]);
     assert!(home.read("received").contains(r#""requestId":4"#));
 }

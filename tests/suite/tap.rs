@@ -127,7 +127,12 @@ fn a_running_tui_shows_a_tap_and_reopens_its_call() {
 
     let mut tap = start(&home, flags);
     ask(&mut tap, 1, "tools/call", json!({"name": "t", "arguments": {"city": "Oslo"}}));
-    tui.sees("tools/call t tap:server ✓").press("5f").sees("Start server?").press("y").sees(r#"city any JSON "Oslo""#);
+    tui.sees("tools/call t tap:server ✓")
+        .sees("A tap of server is running")
+        .press("5f")
+        .sees("Start server?")
+        .press("y")
+        .sees(r#"city any JSON "Oslo""#);
     tui.press(&ctrl('s')).sees("Result t ").sees(r#"city: "Oslo""#);
     tui.press("\x1bh").sees("#2 ✓ t").press(UP).sees("· tap");
     assert!([early, tap].into_iter().all(|tap| feed(tap, Vec::new()).status.success()));

@@ -91,7 +91,7 @@ fn an_open_form_stays_when_its_tool_leaves_the_list() {
 fn a_connecting_server_shows_its_time_and_stderr_and_holds_up_no_other() {
     let home = Home::new();
     let mut tui = Tui::start(&home, WIDE, "--demo -- sh -c 'echo downloading >&2; cat > /dev/null'");
-    tui.sees("◌ sh connecting").sees(" 549 ").press("1g").sees("Connecting for").sees("│ downloading");
+    tui.sees("◌ sh connecting").sees(" 549 ╮").press("1g").sees("Connecting for").sees("│ downloading");
     tui.press(DOWN).sees("Instructions").sees("tools listChanged");
 }
 

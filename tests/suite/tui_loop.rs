@@ -142,7 +142,7 @@ fn a_raw_message_is_composed_and_an_old_one_edited() {
 
     let mock = Mock::start(|request, _| modern(request));
     let mut tui = Tui::start(&home, WIDE, &format!("{} -H 'Authorization: Bearer zzzzzzzz'", mock.url));
-    tui.sees("3 t ").press("\reu\r").sees("Result t ").sees("✓").press("\x1b5e").sees("Raw message to");
+    tui.sees("3 t ").press("\reu\r").is_answered("│ done").press("\x1b5e").sees("Raw message to");
     tui.sees("io.modelcontextprotocol/protocolVersion")
         .press("\t\t\t\t")
         .sees("mcp-method")

@@ -76,6 +76,7 @@ fn a_failed_addition_keeps_what_was_typed() {
     tui.press(ESC).press("q").sees("Quit?").press("na").sees("string shh").press(&ctrl('u')).press("mine\t\x7f\r");
     tui.sees("Saved mine in ~/.config/mcp-loupe/config.toml: 1 tool (t)")
         .sees("● mine")
+        .sees(" 1 ╮")
         .press("\r\r\r")
         .sees("said a b");
 }
@@ -88,7 +89,7 @@ fn a_pasted_credential_becomes_a_variable_in_a_project() {
     let mut tui = Tui::start(&home, WIDE, "");
     tui.sees("Welcome").press(&paste(snippet)).sees("mcpServers").press("\r").sees("name* string shop").press("\r");
     tui.sees("Write ${SHOP_KEY}, ${API_TOKEN} instead").press("v").sees("Set SHOP_KEY, API_TOKEN before the next run");
-    tui.sees("● shop").press("\r\r\r").sees("said --key 7");
+    tui.sees("● shop").sees(" 1 ╮").press("\r\r\r").sees("said --key 7");
     let saved = home.read(PROJECT_FILE);
     assert!(saved.starts_with("# Shared.\n") && saved.contains(r#"env = { API_TOKEN = "${API_TOKEN}" }"#), "{saved}");
     assert!(![saved, tui.raw()].iter().any(|text| text.contains("QQ") || text.contains("ZZ")));

@@ -23,6 +23,8 @@ pub(super) fn said(diagnosis: Diagnosis) -> String {
 
 impl App {
     pub(super) fn open_server(&mut self) -> Done {
+        // Its row may have shown it as ready since the list was last taken in.
+        self.take_in_tools();
         let server = self.server()?.clone();
         let entry = server.entry();
         match server.state().phase {

@@ -1,28 +1,39 @@
 //! Seeded random input against the whole app: whatever is pressed, pasted, clicked or resized, it must draw.
 
+use std::time::Duration;
+
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use ratatui::backend::TestBackend;
 
 use super::*;
-use crate::config::{Connection, Definition, Entry, Places, Selection, Stdio, Template};
+use crate::config::{Connection, Definition, Entry, Places, Selection, Stdio, Template, Tuning};
 use crate::tui::action::Action;
 
-/// Lists the lab's tools, and answers every call with junk and then all kinds of content.
+/// Lists the lab's tools. Calls get junk, and then by turns all kinds of content, an error, a torn answer, nothing, a
+/// new list or the server's end.
 const SERVER: &str = r#"while IFS= read -r line; do id=${line#*\"id\":}; id=${id%%,*}
   case $line in
     *'"initialize"'*) result='{"protocolVersion":"2025-11-25"}';;
     *tools/list*) result=$1;;
-    *tools/call*) printf 'junk \033[2J\n'; echo called >&2; result=$2;;
+    *tools/call*) printf 'junk \033[2J\n'; echo called >&2; result=$2; echo >> "$3"; case $(($(wc -l < "$3") % 7)) in
+  2) printf '{"jsonrpc":"2.0","id":%s,"error":{"code":"x"}}\n' "$id"; continue;;
+  3) result='{"content":[';;
+  4) continue;;
+  5) echo '{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}'; result=null;;
+  6) exit 1;;
+esac;;
     *notifications/*) continue;;
     *) result='{}';;
   esac; printf '{"jsonrpc":"2.0","id":%s,"result":%s}\n' "$id" "$result"; done"#;
 
-fn server() -> Entry {
+fn server(counter: &std::path::Path) -> Entry {
     let lab: serde_json::Value = serde_json::from_str(include_str!("../../../assets/lab.json")).unwrap();
     let result = serde_json::json!({"content": lab["blocks"], "structuredContent": lab["tools"][2]});
-    let args = ["-c", SERVER, "sh", &lab.to_string(), &result.to_string()].map(Template::literal).into();
+    let args = ["-c", SERVER, "sh", &lab.to_string(), &result.to_string(), &counter.to_string_lossy()]
+        .map(Template::literal)
+        .into();
     let stdio = Stdio { command: Template::literal("sh"), args, ..Stdio::default() };
     Entry::typed("lab", "test", Definition::new(Connection::Stdio(stdio), "/".as_ref()))
 }
@@ -61,12 +72,16 @@ async fn random_input_never_breaks_the_screen() {
     for seed in 0..seeds {
         let mut random = TestRng::from_seed(RngAlgorithm::ChaCha, &[seed; 32]);
         let home = tempfile::tempdir().unwrap();
-        let mut loader =
-            Loader::new(Places::within(home.path()), Selection { typed: vec![server()], ..Selection::default() });
+        let counter = home.path().join("calls");
+        std::fs::write(&counter, "\n".repeat(usize::from(seed) % 7)).unwrap();
+        let mut loader = Loader::new(
+            Places::within(home.path()),
+            Selection { typed: vec![server(&counter)], ..Selection::default() },
+        );
         let setup = crate::workspace::Setup {
             via: "tui",
             places: &loader.places,
-            flags: Default::default(),
+            flags: Tuning { timeout: Some(Duration::from_millis(200)), ..Tuning::default() },
             listing: crate::workspace::Listings::OnEveryChange,
             environment: Vec::new(),
             tool: None,
@@ -97,6 +112,13 @@ async fn random_input_never_breaks_the_screen() {
                 }
             }
         }
+        // However deep it has led, Esc leads back to the list, from where a search can begin.
+        for _ in 0..20 {
+            app.update(Message::Terminal(Event::Key(KeyCode::Esc.into())));
+            app.settle();
+        }
+        assert!(app.dialogs.is_empty() && app.focus == Panel::Tools && !app.tools.shows_query(), "seed {seed}");
+        assert!(app.results.running().next().is_none(), "seed {seed}");
         futures_util::future::join_all(app.workspace.servers.iter().map(|server| server.stop())).await;
     }
 }

@@ -120,7 +120,8 @@ fn every_row_of_the_error_table_has_its_cause_and_fix() {
     with("DEPLOYMENT", "silent").exits(0).says("X-Instance-Id is missing or wrong");
     home.run("call azure_keyvault").exits(3).says("under mcp_tools");
     home.run(r#"request --raw '{"tool_name":"x"}'"#).exits(3).says("only a JSON-RPC 2.0 envelope");
-    let closed = format!("http://{}{PATH}", std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap());
+    let (address, _held) = crate::support::http::closed_port();
+    let closed = format!("http://{address}{PATH}");
     home.run_with("tools", &[("BRIDGE_MCP_SERVER_URL", &closed)]).exits(3).says("needs the VPN");
 
     let url = format!("--url '{}{PATH}?tenant_id=a&account_id=a'", bridge.mock.origin());

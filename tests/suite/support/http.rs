@@ -153,3 +153,10 @@ pub fn read_request(stream: &mut impl Read) -> Option<Request> {
         text: String::from_utf8_lossy(&body).into(),
     })
 }
+
+/// An address that refuses connections for as long as the socket is held, which also keeps other tests from taking it.
+pub fn closed_port() -> (std::net::SocketAddr, tokio::net::TcpSocket) {
+    let socket = tokio::net::TcpSocket::new_v4().unwrap();
+    socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    (socket.local_addr().unwrap(), socket)
+}

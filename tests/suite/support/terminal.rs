@@ -80,7 +80,7 @@ impl Tui {
 
     pub fn demo(home: &Home, size: (u16, u16)) -> Tui {
         let mut tui = Tui::start(home, size, "--demo");
-        tui.sees(" 549 ");
+        tui.sees(" 549 ╮");
         tui
     }
 
