@@ -1,6 +1,6 @@
 //! Laying variations over what the servers list, and finding those whose tool has gone.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use super::{Curation, Tool, Variation, name_within};
@@ -36,7 +36,7 @@ impl Curation {
         let (mut catalog, mut tools) = (Catalog::default(), Vec::new());
         for listing in listings {
             let of_server = |urn: &&String| name_within(urn, listing.server).is_some();
-            let mentioned: std::collections::BTreeSet<_> = self
+            let mentioned: BTreeSet<_> = self
                 .variations
                 .keys()
                 .chain(self.toolsets.values().flat_map(|set| &set.value))
@@ -49,8 +49,16 @@ impl Curation {
                 tools.extend_from_slice(listing.tools);
                 continue;
             }
-            let listed: HashSet<_> = listing.tools.iter().map(|tool| tool.name.as_str()).collect();
-            let variation_of = |tool: &Tool| self.variations.get(&tool.urn()).map(|filed| &filed.value);
+            // Of a long list, only the few names that are mentioned or wanted matter.
+            let wanted = self.variations.values().filter_map(|filed| filed.value.name.as_deref());
+            let of_interest: BTreeSet<_> =
+                mentioned.iter().filter_map(|urn| name_within(urn, listing.server)).chain(wanted).collect();
+            let listed: HashSet<_> =
+                listing.tools.iter().map(|tool| tool.name.as_str()).filter(|name| of_interest.contains(name)).collect();
+            let variation_of = |tool: &Tool| {
+                let may_have_one = !own_urns.is_empty() || of_interest.contains(tool.name.as_str());
+                may_have_one.then(|| self.variations.get(&tool.urn()))?.map(|filed| &filed.value)
+            };
             let mut taken = listed.clone();
             for tool in listing.tools {
                 tools.push(match variation_of(tool) {

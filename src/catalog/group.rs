@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use memchr::{memchr2, memmem, memrchr2};
+
 use super::Tool;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -37,7 +39,7 @@ pub fn group(tools: &[Arc<Tool>], chosen: &[usize], grouping: Grouping) -> Vec<G
     if grouping == Grouping::Namespace {
         tools.iter().filter_map(|tool| first_word(&tool.name)).for_each(|word| *sharing.entry(word).or_default() += 1);
     }
-    let mut places = HashMap::new();
+    let (mut places, double) = (HashMap::new(), memmem::FinderRev::new("__"));
     let mut groups: Vec<Group> = Vec::new();
     for &at in chosen {
         let name = &tools[at].name;
@@ -45,11 +47,16 @@ pub fn group(tools: &[Arc<Tool>], chosen: &[usize], grouping: Grouping) -> Vec<G
             Grouping::Flat | Grouping::Server => tools[at].group(),
             Grouping::Namespace if tools[at].sort != super::Sort::Tool => tools[at].sort.listing()[0],
             // A dot is meant as a namespace. An underscore is one only if other names start alike.
-            Grouping::Namespace => match name.rsplit_once(['.', '/']).or_else(|| name.rsplit_once("__")) {
-                Some((namespace, _)) if !namespace.is_empty() => namespace,
+            Grouping::Namespace => match memrchr2(b'.', b'/', name.as_bytes()).or_else(|| double.rfind(name)) {
+                Some(end @ 1..) => &name[..end],
                 _ => first_word(name).filter(|word| sharing.get(word) > Some(&1)).unwrap_or(NO_NAMESPACE),
             },
         };
+        // Neighbours are mostly of one group.
+        if let Some(last) = groups.last_mut().filter(|last| last.label == label) {
+            last.members.push(at);
+            continue;
+        }
         let place = *places.entry(label).or_insert_with(|| {
             groups.push(Group { label: label.to_owned(), members: Vec::new() });
             groups.len() - 1
@@ -60,7 +67,7 @@ pub fn group(tools: &[Arc<Tool>], chosen: &[usize], grouping: Grouping) -> Vec<G
 }
 
 fn first_word(name: &str) -> Option<&str> {
-    name.split_once(['_', '-']).map(|(word, _)| word).filter(|word| !word.is_empty())
+    memchr2(b'_', b'-', name.as_bytes()).map(|end| &name[..end]).filter(|word| !word.is_empty())
 }
 
 #[cfg(test)]

@@ -17,6 +17,9 @@ const WHOLE_WORD: i64 = 1 << 22;
 const WORD_START: i64 = 1 << 21;
 const UNBROKEN: i64 = 1 << 20;
 
+/// So many tools are searched by two threads.
+const SHARED_FROM: usize = 3_000;
+
 /// Terms that must all match, and `#tags` of which one must.
 pub struct Query {
     text: String,
@@ -124,8 +127,24 @@ impl Search {
             let score = query.score(&tools[at])?;
             Some((Reverse(score), if score >= IN_NAME { tools[at].name.len() } else { 0 }, at))
         };
-        let mut ranked: Vec<_> = candidates.filter_map(rank).collect();
-        ranked.sort_unstable();
+        let ranked = |share: &[usize]| {
+            let mut ranked: Vec<_> = share.iter().copied().filter_map(rank).collect();
+            ranked.sort_unstable();
+            ranked
+        };
+        let candidates: Vec<_> = candidates.collect();
+        let ranked = if candidates.len() < SHARED_FROM {
+            ranked(&candidates)
+        } else {
+            let (ours, theirs) = candidates.split_at(candidates.len() / 2);
+            let mut both = std::thread::scope(|scope| {
+                let helper = scope.spawn(|| ranked(theirs));
+                [ranked(ours), helper.join().unwrap_or_default()].concat()
+            });
+            // This sort merges the two runs in one pass.
+            both.sort();
+            both
+        };
         Search { query, matches: ranked.into_iter().map(|(_, _, at)| at).collect() }
     }
 }
@@ -171,6 +190,16 @@ mod tests {
         assert_eq!(found("ueue"), [""; 0]);
         assert_eq!(found("urgent"), ["incident.create"]);
         assert_eq!(found("#itsm #urg"), ["incident.task.create", "incident.create"]);
+    }
+
+    #[test]
+    fn a_search_that_two_threads_share_ranks_alike() {
+        let (few, text) = (tools(), "sum");
+        let many: Vec<_> = few.iter().cycle().take(SHARED_FROM * few.len()).cloned().collect();
+        let mut order: Vec<_> = Search::new(&many, text).matches.iter().map(|at| at % few.len()).collect();
+        assert_eq!(order.len(), SHARED_FROM * 5);
+        order.dedup();
+        assert_eq!(order, Search::new(&few, text).matches);
     }
 
     #[test]

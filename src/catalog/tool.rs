@@ -238,7 +238,7 @@ impl Tool {
     }
 
     pub fn urn_of(kind: &str, source: &str, name: &str) -> String {
-        format!("tools:{kind}:{source}:{name}")
+        ["tools:", kind, ":", source, ":", name].concat()
     }
 
     pub fn provenance(&self) -> Option<&Provenance> {

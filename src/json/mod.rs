@@ -261,12 +261,16 @@ pub fn decode(literal: &[u8]) -> Cow<'_, str> {
             out.write_str("a string")
         }
         fn visit_bytes<E>(self, bytes: &[u8]) -> Result<String, E> {
-            Ok(String::from_utf8_lossy(bytes).into_owned())
+            Ok(lossy(bytes).into_owned())
         }
+    }
+    // Several times as fast as the standard library's, on megabytes.
+    fn lossy(bytes: &[u8]) -> Cow<'_, str> {
+        encoding_rs::UTF_8.decode_without_bom_handling(bytes).0
     }
     let inside = literal.get(1..literal.len().saturating_sub(1)).unwrap_or_default();
     if memchr::memchr(b'\\', inside).is_none() {
-        return String::from_utf8_lossy(inside);
+        return lossy(inside);
     }
     Cow::Owned(serde_json::Deserializer::from_slice(literal).deserialize_bytes(Lossy).unwrap_or_default())
 }

@@ -15,6 +15,8 @@ const LAST: &str = "last";
 /// The pages that even the smallest call changes.
 const LOGGED_PER_COMMIT: usize = 20 << 10;
 
+const PIECE_BYTES: usize = 256 << 10;
+
 /// How far a list has read the store.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Seen {
@@ -78,7 +80,8 @@ fn add(connection: &Connection, record: &Record) -> Result<CallId, StoreError> {
         .insert(params![at, via, server, tool, status, micros, preview, words, record.subject(), bytes])?;
     let target = serde_json::json!(record.target).to_string();
     let withheld = serde_json::json!(record.arguments.as_ref().map_or(&[][..], |given| &given.withheld)).to_string();
-    let (arguments, ending) = (record.arguments.as_ref().map(|given| &given.json), record.ending.as_deref());
+    let mut pieces = record.ending.iter().flat_map(|ending| ending.chunks(PIECE_BYTES));
+    let (arguments, ending) = (record.arguments.as_ref().map(|given| &given.json), pieces.next());
     connection.prepare_cached("INSERT INTO details VALUES (?, ?, ?, ?, ?, ?, ?)")?.execute(params![
         id,
         record.source_name,
@@ -88,6 +91,9 @@ fn add(connection: &Connection, record: &Record) -> Result<CallId, StoreError> {
         ending,
         &record.wire[..]
     ])?;
+    for piece in pieces {
+        connection.prepare_cached("INSERT INTO pieces VALUES (?, ?)")?.execute(params![id, piece])?;
+    }
     Ok(id)
 }
 
@@ -162,7 +168,12 @@ impl Database {
             "SELECT {SUMMARY}, source_name, target, withheld, arguments, ending, wire
              FROM calls JOIN details USING (id) WHERE id = ?"
         );
-        Ok(snapshot.query_row(&query, [id_of(&snapshot, wanted)?], record)?)
+        let id = id_of(&snapshot, wanted)?;
+        let mut found = snapshot.query_row(&query, [id], record)?;
+        let mut pieces = snapshot.prepare("SELECT bytes FROM pieces WHERE id = ? ORDER BY rowid")?;
+        let rest: Vec<Vec<u8>> = pieces.query_map([id], |row| row.get(0))?.collect::<Result<_, _>>()?;
+        found.ending = found.ending.map(|first| [&first[..], &rest.concat()].concat().into());
+        Ok(found)
     }
 
     /// The call of the same tool that came before this one.

@@ -5,7 +5,7 @@ mod sources;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _};
 use parking_lot::Mutex;
@@ -16,6 +16,8 @@ pub use sources::Sources;
 
 /// An editor may empty a file before it writes it.
 const QUIET_AFTER_EDIT: Duration = Duration::from_millis(150);
+/// The system merges like events that wait, so a large file such as the history does not wake us for each page.
+const PAUSE_ON_REPEAT: Duration = Duration::from_millis(2);
 /// A file that never rests is reported after this many times the quiet.
 const LONGEST_UNREST: u32 = 10;
 
@@ -41,12 +43,17 @@ impl Watcher {
         let (wanted, touched) = (Arc::new(Mutex::new(Wanted::default())), Arc::new(Notify::new()));
         let handler = {
             let (wanted, touched) = (wanted.clone(), touched.clone());
+            let mut last_paths = Vec::new();
             move |event: notify::Result<notify::Event>| {
+                let Ok(event) = event else { return };
+                if event.paths == std::mem::replace(&mut last_paths, event.paths.clone()) {
+                    std::thread::sleep(PAUSE_ON_REPEAT);
+                }
                 let wanted = wanted.lock();
                 let concerns = |path: &PathBuf| {
                     wanted.paths.contains(path) || path.parent().is_some_and(|folder| wanted.folders.contains(folder))
                 };
-                if event.is_ok_and(|event| event.need_rescan() || event.paths.iter().any(concerns)) {
+                if event.need_rescan() || event.paths.iter().any(concerns) {
                     touched.notify_one();
                 }
             }
@@ -87,8 +94,9 @@ impl Watcher {
             self.touched.notified().await;
             self.is_pending = true;
         }
-        let rest = async { while timeout(self.quiet, self.touched.notified()).await.is_ok() {} };
-        let _ = timeout(self.quiet * LONGEST_UNREST, rest).await;
+        // Not a second timer, which would wake the runtime once more even after it has been dropped.
+        let latest = Instant::now() + self.quiet * LONGEST_UNREST;
+        while timeout(self.quiet, self.touched.notified()).await.is_ok() && Instant::now() < latest {}
         self.is_pending = false;
     }
 }

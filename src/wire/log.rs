@@ -120,10 +120,11 @@ mod tests {
     #[test]
     fn a_list_is_followed_after_a_handshake_but_not_after_a_call() {
         let mut log = WireLog::default();
-        let followed = ["initialize", "tools/list", "tools/call", "prompts/list", "initialize", "tools/list"].map(|method| {
-            log.open(&"s".into(), Heading::new(Direction::Sent, method, None), Status::Pending);
-            log.latest_request().unwrap()
-        });
+        let followed =
+            ["initialize", "tools/list", "tools/call", "prompts/list", "initialize", "tools/list"].map(|method| {
+                log.open(&"s".into(), Heading::new(Direction::Sent, method, None), Status::Pending);
+                log.latest_request().unwrap()
+            });
         assert_eq!(followed, [1, 2, 3, 3, 5, 6]);
     }
 

@@ -129,8 +129,10 @@ impl Screen {
 
     /// Moves between two panels until `text` shows, and gives the longest time until the key bar has followed.
     pub fn slowest_until(&mut self, text: &str) -> f64 {
-        let mut slowest = 0.0;
-        while !self.text().contains(text) {
+        let (mut slowest, mut rounds_after) = (0.0, 0);
+        // A little longer, for the work that follows an arrival.
+        while rounds_after < 10 {
+            rounds_after += usize::from(self.text().contains(text));
             for (key, is_on_servers) in [("\x1b1", true), ("\x1b2", false)] {
                 let has_followed = |screen: &str| screen.contains("a add") == is_on_servers;
                 slowest = self.press(key).wait("key bar", has_followed).max(slowest);

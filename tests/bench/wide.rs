@@ -95,7 +95,7 @@ fn catalog(setting: &Setting, servers: usize, tools: usize) -> Figures {
         ("key: search", screen.slowest(&letters("/create tckt\x7f\x7f/service know"))),
         ("key: toolset", screen.slowest(&[ESC, " ", DOWN, " ", "O", "O"])),
         ("key: variation", screen.slowest(&["v", "x", "y", "\x13", ESC])),
-        ("key: while restarting", screen.settle().press("R").slowest_until("restarted")),
+        ("key: while restarting", screen.slowest(&["R"]).max(screen.slowest_until("● s0"))),
         ("memory, MB", screen.peak_megabytes()),
         ("check all", screen.settle().press("L").until("Check")),
         ("key: check, export", screen.slowest(&[DOWN, "G", ESC, "E", "\r", ESC])),

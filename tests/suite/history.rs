@@ -276,3 +276,13 @@ fn a_bare_url_chooses_a_server_as_the_flag_does() {
     home.run(&format!("{} replay last", second.url)).exits(0);
     assert_eq!([first, second].map(|mock| mock.seen("tools/call").len()), [1, 1]);
 }
+
+#[test]
+fn a_long_result_is_stored_whole_and_erased_whole() {
+    let (home, text) = (Home::new(), (0..100_000).map(|number| format!("word{number} ")).collect::<String>());
+    home.write("arguments", json!({"text": text}).to_string());
+    home.run("call echo --args @arguments --demo -s lab").exits(0);
+    assert!(home.run("history show 1 --json").json()["result"]["content"][0]["text"] == text);
+    home.run("history clear").exits(0);
+    assert!(!home.stores("word99"));
+}

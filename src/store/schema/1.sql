@@ -21,9 +21,13 @@ CREATE TABLE details (
   target TEXT NOT NULL,
   withheld TEXT NOT NULL,
   arguments TEXT, -- this and the ending are null if they were too large
-  ending BLOB,
+  ending BLOB, -- its first piece
   wire BLOB NOT NULL
 );
+
+-- The rest of a long ending, in order. SQLite would copy one large value twice before writing it.
+CREATE TABLE pieces (id INTEGER NOT NULL REFERENCES calls ON DELETE CASCADE, bytes BLOB NOT NULL);
+CREATE INDEX pieces_of_call ON pieces (id);
 
 CREATE TABLE drafts (
   subject TEXT PRIMARY KEY,

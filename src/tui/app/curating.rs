@@ -39,12 +39,14 @@ impl App {
 
     /// Shows in the list which tools are in the current toolset.
     pub(super) fn mark_toolset(&mut self) {
+        self.tools.set_toolset(self.current_toolset());
+    }
+
+    /// Its name and its URNs.
+    pub(super) fn current_toolset(&self) -> Option<(String, HashSet<String>)> {
         let name = self.toolset_name().to_owned();
-        let members =
-            self.workspace.curation().toolset(&name).ok().map(|urns| urns.iter().cloned().collect::<HashSet<_>>());
-        self.tools.set_toolset(
-            members.or_else(|| self.toolset.as_ref().map(|_| HashSet::new())).map(|members| (name, members)),
-        );
+        let members = self.workspace.curation().toolset(&name).ok().map(|urns| urns.iter().cloned().collect());
+        members.or_else(|| self.toolset.as_ref().map(|_| HashSet::new())).map(|members| (name, members))
     }
 
     /// Takes in what has just been written. The watcher's full reload follows by itself.

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use super::dispatch::Done;
 use super::recalling::{Intent, Recalled};
 use super::{App, Effect, Message};
-use crate::catalog::Tool;
+use crate::catalog::{Sort, Tool};
 use crate::check::{self, Level, ToolChange};
 use crate::history::Withholding;
 use crate::mcp::ServerInfo;
@@ -20,6 +20,8 @@ use crate::workspace::{Phase, Server};
 use crate::{diff, text};
 
 const NAMED_TOOLS: usize = 3;
+/// A longer list is compared, and freed, off the UI task.
+const COMPARED_IN_PLACE: usize = 200;
 /// A development server that reloads by itself refuses connections meanwhile.
 const PATIENCE_WITH_RELOAD: Duration = Duration::from_secs(10);
 /// A file that changes this soon after a restart or a call, this often in a row, is written by the server itself.
@@ -84,23 +86,28 @@ impl App {
                 continue;
             };
             let has_restarted = !Arc::ptr_eq(&earlier, &info);
-            let changes = if Arc::ptr_eq(&tools, &state.tools) || (!has_restarted && searches != state.searches) {
-                Vec::new()
-            } else {
+            let is_same = Arc::ptr_eq(&tools, &state.tools) || (!has_restarted && searches != state.searches);
+            let is_long = !is_same && tools.len() > COMPARED_IN_PLACE;
+            let compare = move || {
                 // Resources and prompts come later than the tools, which is no change on the server.
-                let [before, after] = [&tools, &state.tools].map(|all| {
-                    all.iter().filter(|tool| tool.sort == crate::catalog::Sort::Tool).cloned().collect::<Vec<_>>()
-                });
-                check::changes(&before, &after)
+                let of_tools =
+                    |all: &[Arc<Tool>]| all.iter().filter(|tool| tool.sort == Sort::Tool).cloned().collect::<Vec<_>>();
+                let changes =
+                    if is_same { Vec::new() } else { check::changes(&of_tools(&tools), &of_tools(&state.tools)) };
+                Message::Compared(server, has_restarted, changes)
             };
-            let lead = format!("{} {}", server.name(), if has_restarted { "restarted" } else { "has a new list" });
-            if !changes.is_empty() {
-                server.reporter.remark(&in_words(&changes));
-                self.say(format!("{lead}: {} · {} shows the diff", in_words(&changes), self.live_key("tool_changes")));
-                self.iteration.last_change = Some((server.name().into(), changes.into()));
-            } else if has_restarted && self.toast.is_none() {
-                self.say(format!("{lead}: its tools are the same"));
-            }
+            if is_long { self.effects.push(Effect::Work(Box::new(compare))) } else { self.update(compare()) }
+        }
+    }
+
+    pub(super) fn tell_changes(&mut self, server: &Server, has_restarted: bool, changes: Vec<ToolChange>) {
+        let lead = format!("{} {}", server.name(), if has_restarted { "restarted" } else { "has a new list" });
+        if !changes.is_empty() {
+            server.reporter.remark(&in_words(&changes));
+            self.say(format!("{lead}: {} · {} shows the diff", in_words(&changes), self.live_key("tool_changes")));
+            self.iteration.last_change = Some((server.name().into(), changes.into()));
+        } else if has_restarted && self.toast.is_none() {
+            self.say(format!("{lead}: its tools are the same"));
         }
     }
 

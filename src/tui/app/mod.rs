@@ -80,6 +80,8 @@ pub enum Message {
     Completed(offerings::Completing, Vec<String>),
     Noticed(Box<offerings::Subscription>, Option<Option<Failure>>),
     Planned(Box<Planned>),
+    /// How a server's new list differs, and whether it came with a restart.
+    Compared(Arc<Server>, bool, Vec<crate::check::ToolChange>),
     /// How an effect went, in words.
     Report(Result<String, String>),
 }
@@ -288,6 +290,10 @@ impl App {
                 Ok(())
             }
             Message::Noticed(subscription, notice) => self.take_notice(subscription, notice),
+            Message::Compared(server, has_restarted, changes) => {
+                self.tell_changes(&server, has_restarted, changes);
+                Ok(())
+            }
             Message::Planned(planned) => self.show_plan(planned),
             Message::Played(played) => played.map(|played| self.take_played(played)),
             Message::SourcesChanged(sources, files) => self.take_source_change(sources, files),
@@ -361,9 +367,8 @@ impl App {
         let catalog = self.workspace.catalog();
         if !Arc::ptr_eq(&catalog, &self.catalog) {
             self.effects.push(Effect::PrepareSearch(catalog.tools.clone()));
-            self.tools.set_tools(catalog.tools.clone());
+            self.tools.set_tools(catalog.tools.clone(), self.current_toolset());
             self.catalog = catalog;
-            self.mark_toolset();
             self.notice_changed_tools();
         }
     }

@@ -31,6 +31,7 @@ pub struct Viewer {
     /// Hashes of what is shown and of which version of it.
     shown: Option<(u64, u64)>,
     building: Option<oneshot::Receiver<Document>>,
+    is_large: bool,
     top: Spot,
     cursor: Spot,
     area: Rect,
@@ -68,11 +69,16 @@ impl Viewer {
             return;
         }
         if !same_subject {
-            *self = Viewer::default();
+            let old = std::mem::take(self);
+            // Giving back hundreds of megabytes takes longer than a frame.
+            if old.is_large {
+                tokio::task::spawn_blocking(move || drop(old));
+            }
         }
         self.shown = Some(wanted);
         let (bytes, build) = prepare();
-        if bytes <= BUILT_IN_PLACE {
+        self.is_large = bytes > BUILT_IN_PLACE;
+        if !self.is_large {
             self.document = build();
             return;
         }

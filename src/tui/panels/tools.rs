@@ -1,7 +1,7 @@
 //! Panel 2: the tools of all servers, searched or grouped.
 
 use std::borrow::Cow;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use ratatui::layout::Rect;
@@ -22,6 +22,8 @@ enum Row {
 
 struct Toolset {
     urns: HashSet<String>,
+    /// The positions of its tools in the list, in order.
+    members: Vec<usize>,
     /// Its name, size and cost.
     summary: String,
 }
@@ -78,22 +80,31 @@ impl ToolList {
         if let Row::Group { label, count } = self.rows.get(self.scroll.cursor)? { Some((label, *count)) } else { None }
     }
 
-    pub fn set_tools(&mut self, tools: Arc<[Arc<Tool>]>) {
+    pub fn set_tools(&mut self, tools: Arc<[Arc<Tool>]>, toolset: Option<(String, HashSet<String>)>) {
         let selected = self.selected().filter(|_| self.chosen).cloned();
-        self.search = Search::new(&tools, &self.query.text());
-        self.all = tools;
+        (self.search, self.all) = (Search::new(&tools, &self.query.text()), tools);
+        self.mark(toolset);
         self.arrange(selected);
     }
 
     pub fn set_toolset(&mut self, toolset: Option<(String, HashSet<String>)>) {
+        self.mark(toolset);
+        self.arrange(self.selected().cloned());
+    }
+
+    fn mark(&mut self, toolset: Option<(String, HashSet<String>)>) {
         self.toolset = toolset.map(|(name, urns)| {
-            let cost = self.all.iter().filter(|tool| urns.contains(&tool.urn())).map(|tool| tool.tokens()).sum();
-            Toolset { summary: format!("{name} · {} · {}", urns.len(), catalog::tokens::label(cost)), urns }
+            // Most tools are ruled out by their name, which is quicker than making their URN.
+            let names: BTreeSet<_> = urns.iter().filter_map(|urn| urn.splitn(4, ':').last()).collect();
+            let is_member = |tool: &Tool| {
+                (tool.provenance().is_some() || names.contains(tool.source().name.as_str()))
+                    && urns.contains(&tool.urn())
+            };
+            let members: Vec<_> = (0..self.all.len()).filter(|at| is_member(&self.all[*at])).collect();
+            let cost = members.iter().map(|at| self.all[*at].tokens()).sum();
+            Toolset { summary: format!("{name} · {} · {}", urns.len(), catalog::tokens::label(cost)), urns, members }
         });
-        if self.only_toolset {
-            self.only_toolset = self.toolset.is_some();
-            self.arrange(self.selected().cloned());
-        }
+        self.only_toolset &= self.toolset.is_some();
     }
 
     pub fn is_member(&self, tool: &Tool) -> bool {
@@ -112,10 +123,10 @@ impl ToolList {
     }
 
     fn matches(&self) -> Cow<'_, [usize]> {
-        match self.only_toolset {
-            true => self.search.matches.iter().copied().filter(|at| self.is_member(&self.all[*at])).collect(),
-            false => Cow::Borrowed(&self.search.matches),
-        }
+        let Some(toolset) = self.toolset.as_ref().filter(|_| self.only_toolset) else {
+            return Cow::Borrowed(&self.search.matches);
+        };
+        self.search.matches.iter().copied().filter(|at| toolset.members.binary_search(at).is_ok()).collect()
     }
 
     /// The tools of the selected group, or else all that the list shows.
@@ -207,10 +218,8 @@ impl ToolList {
             (Action::Open, Some((_, label))) => _ = self.folded.insert(label.clone()),
             (Action::Unfold, _) if self.selected_group().is_some() => return self.scroll.apply(Motion::Rows(1)),
             (Action::FoldAll(true), Some(_)) => {
-                self.folded = catalog::group(&self.all, &self.search.matches, self.grouping)
-                    .into_iter()
-                    .map(|group| group.label)
-                    .collect();
+                let label = |row: &Row| if let Row::Group { label, .. } = row { Some(label.clone()) } else { None };
+                self.folded = self.rows.iter().filter_map(label).collect();
             }
             (Action::FoldAll(false), Some(_)) => self.folded.clear(),
             _ => return,
