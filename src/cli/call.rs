@@ -50,6 +50,8 @@ impl Prepared {
         work: impl AsyncFnOnce(&Connected) -> Result<(), Fault>,
     ) -> Result<(), Fault> {
         session.workspace.store.prepare();
+        // The first schema to be compiled costs milliseconds, which the server's start leaves room for.
+        tokio::task::spawn_blocking(|| Schema::of_arguments(br#"{"type":"object"}"#).flaws().len());
         let outcome = session.run(work).await;
         self.wire.map_or(Ok(()), |file| file.save(&session.workspace.monitor)).and(outcome)
     }

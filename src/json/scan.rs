@@ -28,7 +28,8 @@ fn values(bytes: &[u8], depth: usize) -> Scanned<Vec<Node>> {
     if u32::try_from(bytes.len()).is_err() {
         return Err((0, "the text is over 4 GiB"));
     }
-    let mut nodes: Vec<Node> = Vec::new();
+    // Room that is never used costs nothing, while each growth would leave a used block behind.
+    let mut nodes: Vec<Node> = Vec::with_capacity(if depth < crate::limits::NESTING { 0 } else { bytes.len() / 16 });
     let mut closers: Vec<u8> = Vec::new();
     let (mut at, mut parent, mut position) = (0, 0, 0);
     loop {

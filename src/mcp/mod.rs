@@ -89,6 +89,8 @@ impl std::fmt::Display for Progress {
 pub struct Control {
     pub cancel: CancellationToken,
     pub on_progress: Arc<dyn Fn(Progress) + Send + Sync>,
+    /// Gets the result before it has been stored.
+    pub on_result: Arc<dyn Fn(&ToolResult) + Send + Sync>,
     /// Further members of `params` and of `_meta`, as JSON, which a gateway passes on.
     pub params: Vec<(String, String)>,
     pub meta: Vec<(String, String)>,
@@ -122,6 +124,16 @@ impl Control {
 impl Default for Control {
     fn default() -> Control {
         let (cancel, params, meta, headers, as_new, relay, exchanges) = Default::default();
-        Control { cancel, on_progress: Arc::new(drop), params, meta, headers, as_new, relay, exchanges }
+        Control {
+            cancel,
+            on_progress: Arc::new(drop),
+            on_result: Arc::new(|_| ()),
+            params,
+            meta,
+            headers,
+            as_new,
+            relay,
+            exchanges,
+        }
     }
 }

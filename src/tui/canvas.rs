@@ -3,6 +3,7 @@
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::style::Style;
+use ratatui::symbols::border;
 use ratatui::widgets::{Block, BorderType, Borders, Widget};
 use ratatui_image::protocol::Protocol;
 use unicode_segmentation::UnicodeSegmentation;
@@ -124,8 +125,9 @@ impl Canvas<'_> {
         }
         let text = &text[..text.floor_char_boundary(area.width as usize * 16)];
         let used = if is_plain(text) {
-            for (x, byte) in (area.x..area.right()).zip(text.bytes()) {
-                self.buffer[(x, area.y)].set_char(byte.into()).set_style(style);
+            let start = self.buffer.index_of(area.x, area.y);
+            for (at, cell) in self.buffer.content[start..][..text.len().min(area.width.into())].iter_mut().enumerate() {
+                cell.set_symbol(&text[at..=at]).set_style(style);
             }
             text.len().min(area.width.into()) as u16
         } else {
@@ -209,10 +211,9 @@ impl Canvas<'_> {
     /// Draws a border with a title and a note in it, and gives the area inside.
     pub fn panel(&mut self, area: Rect, title: &Styled, note: &Styled, focused: bool) -> Rect {
         let style = if focused { self.theme.style(Tone::Accent) } else { self.theme.border };
-        let borders = if area.height > 1 { Borders::ALL } else { Borders::TOP };
         // Without colour, the weight of the line tells the focus.
         let kind = if focused && self.theme.is_colourless() { BorderType::Thick } else { BorderType::Rounded };
-        Block::new().borders(borders).border_type(kind).border_style(style).render(area, self.buffer);
+        self.border(area, kind.to_border_set(), style);
         let top = row(Rect { x: area.x + 1, width: area.width.saturating_sub(2), ..area }, 0);
         let note_width =
             if note.spans.is_empty() { 0 } else { (line_width(note) + 2).min(top.width as usize * 2 / 3) as u16 };
@@ -220,6 +221,23 @@ impl Canvas<'_> {
         self.label(left, title, "");
         self.label(right, note, " ");
         inside(area)
+    }
+
+    /// Only the top line where there is one row. A `Block` would also visit every cell inside, in every frame.
+    fn border(&mut self, area: Rect, lines: border::Set, style: Style) {
+        let mut put =
+            |x, y, symbol| _ = self.buffer.cell_mut((x, y)).map(|cell| cell.set_symbol(symbol).set_style(style));
+        for (y, is_top) in (area.y..area.bottom()).map(|y| (y, y == area.y)).filter(|_| !area.is_empty()) {
+            let (left, middle, right) = match area.height {
+                1 => (lines.horizontal_top, Some(lines.horizontal_top), lines.horizontal_top),
+                _ if is_top => (lines.top_left, Some(lines.horizontal_top), lines.top_right),
+                _ if y + 1 == area.bottom() => (lines.bottom_left, Some(lines.horizontal_bottom), lines.bottom_right),
+                _ => (lines.vertical_left, None, lines.vertical_right),
+            };
+            middle.inspect(|middle| (area.x..area.right()).for_each(|x| put(x, y, middle)));
+            put(area.x, y, left);
+            put(area.right() - 1, y, right);
+        }
     }
 
     /// Writes into a border.

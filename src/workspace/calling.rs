@@ -121,14 +121,9 @@ impl Workspace {
             };
             let call = Some((tool.clone(), arguments.clone()));
             let running = Running { server: &server, control: &control, call, started: Instant::now() };
-            let outcome = running
-                .end(
-                    source
-                        .call(tool.source(), arguments.json(), &control)
-                        .await
-                        .map_err(|failure| server.with_way_in(failure)),
-                )
-                .await;
+            let result = source.call(tool.source(), arguments.json(), &control).await;
+            let result = result.inspect(|result| (control.on_result)(result));
+            let outcome = running.end(result.map_err(|failure| server.with_way_in(failure))).await;
             if let Some(diagnosis) = problem_of(&tool, &outcome) {
                 server.reporter.problem(Severity::Error, diagnosis);
             }

@@ -97,8 +97,7 @@ fn catalog(setting: &Setting, servers: usize, tools: usize) -> Figures {
         ("key: variation", screen.slowest(&["v", "x", "y", "\x13", ESC])),
         ("key: while restarting", screen.slowest(&["R"]).max(screen.slowest_until("● s0"))),
         ("memory, MB", screen.peak_megabytes()),
-        ("check all", screen.settle().press("L").until("Check")),
-        ("key: check, export", screen.slowest(&[DOWN, "G", ESC, "E", "\r", ESC])),
+        ("key: check, export", screen.slowest(&["L", DOWN, "G", ESC, "E", "\r", ESC])),
         ("add all to a toolset", screen.settle().press("A").until("Added")),
         ("key: with all in a toolset", screen.slowest(&[DOWN, " ", " ", "O", DOWN, "O"])),
     ]);
@@ -107,8 +106,6 @@ fn catalog(setting: &Setting, servers: usize, tools: usize) -> Figures {
         &home,
         &[
             "tools",
-            "tools create ticket",
-            "describe s0/form",
             "call s0/text size=0",
             "check",
             "export raw",
@@ -166,7 +163,7 @@ pub fn run(wanted: &[String]) {
         ("tree: a JSON result of 8 and 80 MB", &|setting| result(setting, "tree", 8, &reading)),
         ("line: one line of 1 and 10 MB", &|setting| result(setting, "line", 1, &reading)),
         ("flood: 10,000 and 100,000 log notifications", &|setting| result(setting, "flood", 10_000, &filtering)),
-        ("form: 1,000 and 10,000 fields", &form),
+        ("form: a schema of 40 and 400 kB", &form),
     ];
     println!("\n| Medians of {runs} runs, in ms | stdio | ×10 | HTTP | ×10 |\n|---|--:|--:|--:|--:|");
     for (title, work) in works {

@@ -7,7 +7,7 @@ use super::{App, Effect, Message};
 use crate::catalog::Tool;
 use crate::diagnose::Severity;
 use crate::form::Arguments;
-use crate::mcp::{Control, Reply};
+use crate::mcp::{Control, Reply, ToolResult};
 use crate::styled::{Styled, Tone};
 use crate::tui::action::{Action, Panel};
 use crate::tui::dialog::{Deed, Dialog};
@@ -19,6 +19,8 @@ use crate::wire::Secrets;
 use crate::workspace::{Outcome, Phase};
 use crate::{json, text};
 
+/// A larger result is shown while it is being stored. Its call is marked as ended only after that.
+const SLOW_TO_STORE: usize = 256 << 10;
 const NO_FORM: &str = "There is no form here";
 
 impl App {
@@ -125,7 +127,16 @@ impl App {
     pub(super) fn begin_call(&mut self, tool: Arc<Tool>, arguments: Arguments, as_new: bool) {
         let call = self.results.begin(tool.clone(), arguments.clone());
         let (id, progress) = (call.id, call.progress.clone());
+        let (early, monitor) = (call.early.clone(), self.workspace.monitor.clone());
+        let show_early = move |result: &ToolResult| {
+            if result.raw.len() > SLOW_TO_STORE {
+                *early.lock() =
+                    Some(Arc::new(Outcome { result: Ok(result.clone()), duration: Default::default(), stored: None }));
+                monitor.announce_change();
+            }
+        };
         let control = Control {
+            on_result: Arc::new(show_early),
             cancel: call.cancel.clone(),
             as_new,
             on_progress: Arc::new(move |latest| *progress.lock() = Some(latest)),

@@ -179,6 +179,7 @@ impl App {
     fn search_tools(&mut self) {
         self.focus_on(Panel::Tools);
         self.tools.begin_search();
+        self.effects.push(Effect::PrepareSearch(self.catalog.tools.clone()));
     }
 
     fn back(&mut self) {

@@ -62,6 +62,9 @@ use crate::text;
 use crate::watch::Sources;
 use crate::workspace::{Outcome, Phase, Server, Workspace};
 
+/// A longer list is made ready for search when it arrives, and not when a search begins.
+const PREPARED_BETWEEN_KEYS: usize = 10_000;
+
 pub enum Message {
     Terminal(Event),
     Question(Question),
@@ -366,7 +369,9 @@ impl App {
     fn take_in_tools(&mut self) {
         let catalog = self.workspace.catalog();
         if !Arc::ptr_eq(&catalog, &self.catalog) {
-            self.effects.push(Effect::PrepareSearch(catalog.tools.clone()));
+            if catalog.tools.len() > PREPARED_BETWEEN_KEYS {
+                self.effects.push(Effect::PrepareSearch(catalog.tools.clone()));
+            }
             self.tools.set_tools(catalog.tools.clone(), self.current_toolset());
             self.catalog = catalog;
             self.notice_changed_tools();

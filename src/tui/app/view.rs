@@ -22,7 +22,9 @@ impl App {
             cursor: None,
             is_covered: self.dialogs.iter().any(|dialog| !dialog.takes_bar()),
         };
-        canvas.buffer.set_style(self.screen, self.theme.base);
+        if self.theme.base != Default::default() {
+            canvas.buffer.set_style(self.screen, self.theme.base);
+        }
         for (panel, area) in self.layout.shown() {
             self.draw_panel(&mut canvas, panel, area);
         }

@@ -12,6 +12,12 @@ const FIRST_WINDOW: usize = 64 << 10;
 #[derive(Clone)]
 pub struct Pattern(Regex);
 
+impl PartialEq for Pattern {
+    fn eq(&self, other: &Pattern) -> bool {
+        self.0.as_str() == other.0.as_str()
+    }
+}
+
 impl Pattern {
     pub fn new(wanted: &str) -> Option<Pattern> {
         let quoted = json::quote(wanted);

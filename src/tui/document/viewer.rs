@@ -38,6 +38,13 @@ pub struct Viewer {
     pub pattern: Option<Pattern>,
     /// Where the cursor was when the search began.
     search_origin: Spot,
+    laid_out: Option<LaidOut>,
+}
+
+/// The rows in view and one more, kept while keys go to other panels.
+struct LaidOut {
+    from: (Spot, Rect, Option<Pattern>),
+    rows: Vec<(Spot, Styled)>,
 }
 
 fn hash(value: impl Hash) -> u64 {
@@ -79,7 +86,7 @@ impl Viewer {
         let (bytes, build) = prepare();
         self.is_large = bytes > BUILT_IN_PLACE;
         if !self.is_large {
-            self.document = build();
+            (self.document, self.laid_out) = (build(), None);
             return;
         }
         let ((built, building), monitor) = (oneshot::channel(), monitor.clone());
@@ -94,7 +101,7 @@ impl Viewer {
 
     fn take_built(&mut self) -> bool {
         let Some(document) = self.building.as_mut().and_then(|building| building.try_recv().ok()) else { return false };
-        (self.document, self.building) = (document, None);
+        (self.document, self.building, self.laid_out) = (document, None, None);
         true
     }
 
@@ -107,6 +114,14 @@ impl Viewer {
             self.top = self.top.max(self.moved(self.cursor, 1 - self.area.height.max(1) as isize));
         } else {
             self.top = self.cursor;
+        }
+        let from = (self.top, area, self.pattern.clone());
+        if self.laid_out.as_ref().is_none_or(|laid_out| laid_out.from != from) {
+            let places = std::iter::successors(Some(self.top.place), |place| self.document.next(*place));
+            let rows_of =
+                |place| self.rows(place).into_iter().enumerate().map(move |(row, line)| (Spot { place, row }, line));
+            let rows = places.flat_map(rows_of).skip(self.top.row).take(usize::from(area.height) + 1).collect();
+            self.laid_out = Some(LaidOut { from, rows });
         }
     }
 
@@ -187,6 +202,7 @@ impl Viewer {
     }
 
     fn apply_to_tree(&mut self, action: Action) {
+        self.laid_out = None;
         let Place { section, entry } = self.cursor.place;
         let Some(Section::Tree(tree)) = self.document.sections.get_mut(section) else { return };
         let value = tree.value(entry);
@@ -230,6 +246,7 @@ impl Viewer {
         let Some(place) = found else { return false };
         if let Some(Section::Tree(tree)) = self.document.sections.get_mut(place.section) {
             tree.reveal(place.entry);
+            self.laid_out = None;
         }
         self.cursor = Spot { place, row: nearest(self.matching_rows(place)).unwrap_or(0) };
         // Show what follows the match as well.
@@ -276,19 +293,16 @@ impl Viewer {
         if self.document.is_empty() {
             return canvas.hint(self.area, if self.building.is_some() { "…" } else { "" });
         }
-        let places = std::iter::successors(Some(self.top.place), |place| self.document.next(*place));
-        let rows_of =
-            |place| self.rows(place).into_iter().enumerate().map(move |(row, line)| (Spot { place, row }, line));
-        let mut rows = places.flat_map(rows_of).skip(self.top.row);
+        let mut rows = self.laid_out.iter().flat_map(|laid_out| &laid_out.rows);
         for (offset, (spot, line)) in rows.by_ref().take(self.area.height.into()).enumerate() {
             let area = canvas::row(self.area, offset);
-            canvas.line(canvas::split_left(area, 1).1, &line);
+            canvas.line(canvas::split_left(area, 1).1, line);
             if let Some(Section::Picture(rows, _)) = self.document.sections.get(spot.place.section) {
                 canvas.picture(canvas::split_left(area, 1).1, &rows[spot.place.entry]);
-                if focused && spot == self.cursor {
+                if focused && *spot == self.cursor {
                     canvas.select(canvas::split_left(area, 1).0);
                 }
-            } else if focused && spot == self.cursor {
+            } else if focused && *spot == self.cursor {
                 canvas.select(area);
             }
         }

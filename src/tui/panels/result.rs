@@ -32,6 +32,8 @@ pub struct Call {
     pub progress: Arc<Mutex<Option<Progress>>>,
     started: Instant,
     pub outcome: Option<Arc<Outcome>>,
+    /// A result that can be read before the call has ended.
+    pub early: Arc<Mutex<Option<Arc<Outcome>>>>,
     /// The tool's call before this one.
     pub previous: Option<(Arguments, Arc<Outcome>)>,
     /// Whether the same arguments gave the same result then.
@@ -43,6 +45,10 @@ pub struct Call {
 impl Call {
     pub fn is_running(&self) -> bool {
         self.outcome.is_none()
+    }
+
+    fn to_show(&self) -> Option<Arc<Outcome>> {
+        self.outcome.clone().or_else(|| self.early.lock().clone())
     }
 
     /// Each way to end has its own mark and words, so that none looks like success even without colour.
@@ -102,6 +108,7 @@ impl Results {
             progress,
             started: Instant::now(),
             outcome: None,
+            early: Arc::default(),
             previous,
             is_same: None,
             path,
@@ -112,7 +119,7 @@ impl Results {
         let call = self.calls.iter_mut().find(|call| call.id == id)?;
         let repeated = call.previous.as_ref().filter(|(arguments, _)| arguments.json() == call.arguments.json());
         call.is_same = repeated.and_then(|(_, before)| is_same(&before.result, &outcome.result));
-        call.outcome = Some(Arc::new(outcome));
+        (call.outcome, call.early) = (Some(Arc::new(outcome)), Arc::default());
         Some(call)
     }
 
@@ -148,7 +155,7 @@ impl Results {
 
     pub fn fit(&mut self, panel: Rect, around: Surroundings) {
         let (area, raw) = (canvas::inside(panel), self.raw);
-        let shown = self.in_view().and_then(|call| Some((call.tool.clone(), call.outcome.clone()?, call.path.clone())));
+        let shown = self.in_view().and_then(|call| Some((call.tool.clone(), call.to_show()?, call.path.clone())));
         let result = shown.as_ref().and_then(|(_, outcome, _)| outcome.result.as_ref().ok());
         let has_image = result.is_some_and(|result| {
             result.blocks.iter().any(|block| matches!(block, Block::Binary(binary) if binary.is_image()))
@@ -209,7 +216,7 @@ impl Results {
             &status,
             focused,
         );
-        if call.is_running() {
+        if call.to_show().is_none() {
             return draw_waiting(canvas, canvas::split_left(inner, 1).1, call, around);
         }
         self.viewer.draw(canvas, focused);

@@ -296,13 +296,15 @@ impl ToolList {
     fn name(&self, tool: &Tool) -> Styled {
         let letters = self.search.query.matched_letters(tool);
         let mut name = Styled::new(Tone::Success, if self.is_member(tool) { "✓" } else { " " });
-        for (at, letter) in tool.label().graphemes(true).enumerate().take(200) {
+        let mut graphemes = tool.label().graphemes(true);
+        for (at, letter) in graphemes.by_ref().take(letters.iter().max().map_or(0, |last| last + 1)).enumerate() {
             let tone = if letters.contains(&at) { Tone::Match } else { Tone::Plain };
             match name.spans.last_mut() {
                 Some((last, text)) if *last == tone => text.push_str(letter),
                 _ => name.spans.push((tone, letter.into())),
             }
         }
+        name = name.then(Tone::Plain, crate::text::excerpt(graphemes.as_str(), 200));
         match tool.sort {
             Sort::Tool => name.then(Tone::Keyword, if tool.variation().is_some() { " ✎" } else { "" }),
             sort => {
