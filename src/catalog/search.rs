@@ -19,6 +19,8 @@ const UNBROKEN: i64 = 1 << 20;
 
 /// So many tools are searched by two threads.
 const SHARED_FROM: usize = 3_000;
+/// Among so many, scattered letters are scored by their first fit in a name and not by their best.
+const HASTY_FROM: usize = 20_000;
 
 /// Terms that must all match, and `#tags` of which one must.
 pub struct Query {
@@ -119,7 +121,10 @@ impl Search {
         }
     }
 
-    fn among(tools: &[Arc<Tool>], candidates: impl Iterator<Item = usize>, query: Query) -> Search {
+    fn among(tools: &[Arc<Tool>], candidates: impl Iterator<Item = usize>, mut query: Query) -> Search {
+        if tools.len() >= HASTY_FROM {
+            query.matcher = query.matcher.element_limit(1);
+        }
         if query.is_empty() {
             return Search { query, matches: candidates.collect() };
         }

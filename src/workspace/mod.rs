@@ -209,11 +209,14 @@ impl Workspace {
             (state.tools, matches!(&state.phase, Phase::Ready { source, .. } if !source.info().lists_in_part))
         };
         let (lists, mut cached): (Vec<_>, _) = (self.servers.iter().map(listed).collect(), self.catalog.lock());
-        let is_same = |old: &[Listed]| {
-            old.len() == lists.len()
-                && old.iter().zip(&lists).all(|(old, new)| Arc::ptr_eq(&old.0, &new.0) && old.1 == new.1)
+        let still_holds = |(old, catalog): &&(Vec<Listed>, Arc<Catalog>)| {
+            // A list that stops being current can only lose orphans.
+            let holds = |(old, new): (&Listed, &Listed)| {
+                Arc::ptr_eq(&old.0, &new.0) && (old.1 == new.1 || (old.1 && catalog.orphans.is_empty()))
+            };
+            old.len() == lists.len() && old.iter().zip(&lists).all(holds)
         };
-        if let Some((_, catalog)) = cached.as_ref().filter(|(old, _)| is_same(old)) {
+        if let Some((_, catalog)) = cached.as_ref().filter(still_holds) {
             return catalog.clone();
         }
         let listings = self.servers.iter().zip(&lists).map(|(server, (tools, is_current))| Listing {
