@@ -267,6 +267,13 @@ mod tests {
     }
 
     #[test]
+    fn a_wide_character_does_not_reach_into_a_cleared_area() {
+        let (mut buffer, theme) = (Buffer::with_lines(["木木"]), Theme::default());
+        Canvas { buffer: &mut buffer, theme: &theme, cursor: None, is_covered: false }.clear(Rect::new(3, 0, 1, 1));
+        assert_eq!([0, 2].map(|x| buffer[(x, 0)].symbol()), ["木", " "]);
+    }
+
+    #[test]
     fn rows_break_between_words_or_at_the_edge() {
         assert_eq!(wrapped("one two three", 8, true), ["one two ", "three"]);
         assert_eq!(wrapped("one two three", 5, false), ["one t", "wo th", "ree"]);

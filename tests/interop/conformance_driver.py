@@ -30,7 +30,7 @@ class User:
         self.flags = ["--url", url, "--timeout", "120"]
         browser = shlex.join([sys.executable, __file__, "--browse"])
         self.environment = {"PATH": os.environ["PATH"], "HOME": home, "BROWSER": browser}
-        settings = {key: context[key] for key in ("client_id", "client_secret") if key in context}
+        settings: dict[str, str] = {key: context[key] for key in ("client_id", "client_secret") if key in context}
         settings["client_metadata_url"] = "https://conformance-test.local/client-metadata.json"
         if "private_key_pem" in context:
             settings["private_key_file"] = f"{home}/key.pem"
