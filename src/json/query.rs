@@ -27,6 +27,10 @@ impl std::str::FromStr for Query {
             return Err(format!("its brackets are nested over {DEEPEST} deep"));
         }
         let rest = text.trim().strip_prefix('$').unwrap_or(text).trim();
+        // The parser panics on these.
+        if ["\\u", "\\ud", "\\uD"].iter().any(|escape| rest.ends_with(escape)) {
+            return Err("it ends inside an escape".into());
+        }
         let root = if rest.is_empty() || rest.starts_with(['.', '[']) { "$" } else { "$." };
         JsonPath::parse(&format!("{root}{rest}")).map(Query).map_err(|error| error.to_string())
     }
@@ -54,6 +58,14 @@ fn pair_up(copy: &Value, original: Json, originals: &mut HashMap<*const Value, B
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_path_that_ends_anywhere_in_an_escape_is_refused() {
+        for whole in [r#"["\n\u00e9\uD83D\uDE00\ud7ff"]"#, r"[?@=='\'\uD83D\ude00']"] {
+            assert!(whole.parse::<Query>().is_ok());
+            (1..whole.len()).for_each(|end| assert!(whole[..end].parse::<Query>().is_err(), "{}", &whole[..end]));
+        }
+    }
 
     #[test]
     fn matches_keep_their_spelling() {
