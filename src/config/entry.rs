@@ -170,6 +170,18 @@ impl Entry {
         Some(super::trust::digest(&self.essence(None)?))
     }
 
+    /// Whether a value would be masked in every place of `variable`. One that is also part of the command stays in view.
+    fn only_fills_credentials(&self, variable: &str) -> bool {
+        const STAND_IN: &str = "valueOfTheVariable";
+        let fill = |part: &Part| match part {
+            Part::Variable { name, .. } if name == variable => Part::Text(STAND_IN.into()),
+            _ => part.clone(),
+        };
+        let shown =
+            |definition: &Definition| Value::from(definition.clone().map_parts(fill).masked().fields()).to_string();
+        self.definition.iter().all(|definition| !shown(definition).contains(STAND_IN))
+    }
+
     /// Where each variable that it uses would come from, in words.
     pub fn variable_sources(&self) -> Vec<(String, String)> {
         let source = |part: Part| match &part {
@@ -177,6 +189,9 @@ impl Entry {
                 (name.clone(), "from your environment".into())
             }
             Part::Variable { name, default } => match (self.dotenv.values.get(name), default) {
+                (Some(_), _) if self.only_fills_credentials(name) => {
+                    (name.clone(), format!("from .env: {}", crate::wire::MASK))
+                }
                 (Some(value), _) => (name.clone(), format!("from .env: {}", crate::wire::mask_in_place(name, value))),
                 (None, Some(_)) => (name.clone(), "not set; its default is used".into()),
                 (None, None) => (name.clone(), "not set".into()),

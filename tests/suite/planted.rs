@@ -120,3 +120,19 @@ fn none_reaches_the_screen_or_a_draft() {
     }
     assert!(!home.stores(MARK));
 }
+
+#[test]
+fn none_shows_before_its_server_has_started_but_a_command_cannot_hide_as_one() {
+    let home = Home::new();
+    home.write(".env", "ONE=PLANTED-env\nTWO=PLANTED-flag\nBOTH=its-command");
+    let entry =
+        "command = '${BOTH}'\nargs = ['--token', '${TWO}']\nenv = { DB_PASSWORD = '${ONE}', API_KEY = '${BOTH}' }";
+    home.write("mcp-loupe.toml", format!("[servers.found]\n{entry}"));
+    let mut tui = Tui::start(&home, WIDE, "");
+    tui.sees("○ found")
+        .press("1")
+        .sees("BOTH from .env: its-command")
+        .sees("ONE from .env: ••")
+        .sees("TWO from .env: ••");
+    assert_clean("the screen", &tui.raw());
+}
