@@ -25,9 +25,12 @@ fn push_escape(out: &mut String, c: char) {
 
 /// `text` as one line, with every hidden character spelled out.
 pub fn visible(text: &str) -> Cow<'_, str> {
-    // Nearly all text is printable ASCII, which is checked many bytes at a time if the loop has no early exit.
-    let is_plain = text.bytes().fold(true, |is_plain, byte| is_plain & (b' '..=b'~').contains(&byte));
-    if is_plain { text.into() } else { escape_where(text, |c, _| is_hidden(c)) }
+    if is_plain(text) { text.into() } else { escape_where(text, |c, _| is_hidden(c)) }
+}
+
+/// Whether it is all printable ASCII, as nearly all text is. With no early exit, many bytes are checked at a time.
+pub fn is_plain(text: &str) -> bool {
+    text.bytes().fold(true, |is_plain, byte| is_plain & (b' '..=b'~').contains(&byte))
 }
 
 /// Like [`visible`], but line breaks and tabs keep their meaning.

@@ -45,14 +45,15 @@ pub async fn change(command: ToolsetsCommand, cli: &Cli) -> Result<(), Fault> {
             let mut session = Session::of(cli, &config, None)?;
             let adding = session.run(async |session| {
                 session.workspace.search_gateways(matching.as_deref().unwrap_or_default()).await;
-                let all = session.workspace.catalog().tools.clone();
+                let listed = session.workspace.catalog();
                 // Gram lists only the tools that are chosen already, so another can be named only by its URN.
                 let is_unlisted = |wanted: &String| {
                     let is_grams = |entry: &Entry| entry.name == toolset && entry.is_gram() && entry.owns(wanted);
-                    is_urn(wanted) && config.entries.iter().any(is_grams) && resolve(&all, wanted).is_err()
+                    is_urn(wanted) && config.entries.iter().any(is_grams) && resolve(&listed.tools, wanted).is_err()
                 };
                 let (unlisted, named): (Vec<_>, Vec<_>) = tools.iter().cloned().partition(is_unlisted);
-                let mut tools = session.tools(&named).await?;
+                // Looking up a name may add to a gateway's list.
+                let (mut tools, all) = (session.tools(&named).await?, session.workspace.catalog().tools.clone());
                 tools.extend(
                     matching.iter().flat_map(|query| Search::new(&all, query).matches).map(|at| all[at].clone()),
                 );

@@ -126,8 +126,9 @@ pub struct Connecting<'a> {
 impl Connecting<'_> {
     /// The address with the entry's key: as a bearer token, or to be exchanged for one.
     fn address(&self, usual_token_url: Option<url::Url>) -> Result<Address, Failure> {
-        let lacks = |what: &str, fix: &str| Failure::unusable(what, fix);
-        let Endpoint::Http(address) = self.endpoint else { return Err(lacks("This kind of server needs a url", "")) };
+        let Endpoint::Http(address) = self.endpoint else {
+            return Err(Failure::unusable("This kind of server needs a url", ""));
+        };
         let (mut address, extras) = (address.clone(), self.extras);
         match (extras.get("api_key"), self.url_in("token_url")?.or(usual_token_url)) {
             (Some(key), Some(url)) => {
@@ -136,7 +137,9 @@ impl Connecting<'_> {
                 address.key_exchange = Some(KeyExchange { url, key: key.into(), key_field, token_field }.into());
             }
             (Some(key), None) => address.suggest_header("authorization", &format!("Bearer {key}")),
-            (None, Some(_)) => return Err(lacks("There is no api_key to exchange for a token", "Set api_key.")),
+            (None, Some(_)) => {
+                return Err(Failure::unusable("There is no api_key to exchange for a token", "Set api_key."));
+            }
             (None, None) => address.oauth = oauth_of(self.kind, self.endpoint, extras, self.data_folder),
         }
         Ok(address)

@@ -11,15 +11,11 @@ use unicode_width::UnicodeWidthStr;
 
 use super::theme::Theme;
 use crate::styled::{Styled, Tone};
-use crate::text;
+use crate::text::{self, is_plain};
 
 /// The cells that `text` takes once it has been made safe.
 pub fn width(text: &str) -> usize {
     if is_plain(text) { text.len() } else { text::visible(text).graphemes(true).map(UnicodeWidthStr::width).sum() }
-}
-
-fn is_plain(text: &str) -> bool {
-    text.bytes().all(|byte| (b' '..=b'~').contains(&byte))
 }
 
 pub fn line_width(line: &Styled) -> usize {

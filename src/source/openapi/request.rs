@@ -156,10 +156,10 @@ pub fn request(document: &Document, operation: &Operation, base: &Url, arguments
                     query.extend(added);
                 }
                 "header" => headers.push((name, inline(parameter, value, str::to_owned))),
-                _ if inline(parameter, value, percent_encoded).is_empty() => {
-                    return Err(format!("An empty {name} would make it another path"));
-                }
-                _ => path = path.replace(&format!("{{{name}}}"), &inline(parameter, value, percent_encoded)),
+                _ => match inline(parameter, value, percent_encoded) {
+                    segment if segment.is_empty() => return Err(format!("An empty {name} would make it another path")),
+                    segment => path = path.replace(&format!("{{{name}}}"), &segment),
+                },
             }
         }
     }
